@@ -1,0 +1,1 @@
+"""Flows, recipes, the command line and the report."""

@@ -1,0 +1,1 @@
+"""Speech science on arrays and typed records."""

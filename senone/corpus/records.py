@@ -1,0 +1,21 @@
+"""What a corpus is once it has been read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+Seconds = float
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """A stretch of one recording and what was said in it."""
+
+    id: str  # Unique in its split, without white space.
+    audio: Path
+    words: tuple[str, ...] = ()  # Normalised.
+    speaker: str | None = None
+    start: Seconds = 0.0
+    end: Seconds | None = None  # None: the end of the recording.
+    channel: int | None = None  # Counted from 0. None: all channels, mixed.
+    origin: str = ""  # "file:line", for messages.

@@ -1,0 +1,1 @@
+"""Gaussian mixtures and the transforms estimated with them."""

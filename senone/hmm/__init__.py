@@ -1,0 +1,1 @@
+"""Phones, their hidden Markov models, and alignments."""

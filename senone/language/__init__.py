@@ -1,0 +1,1 @@
+"""Lexicons, n-gram models and grammars."""

@@ -1,0 +1,1 @@
+"""Word lattices and everything computed from them."""

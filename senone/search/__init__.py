@@ -1,0 +1,1 @@
+"""Graphs and the two engines that search them."""

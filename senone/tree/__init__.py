@@ -1,0 +1,1 @@
+"""State tying by decision tree."""

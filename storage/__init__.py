@@ -1,0 +1,1 @@
+"""The workspace: content-keyed artifacts and their Parquet schemas."""

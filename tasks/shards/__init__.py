@@ -1,0 +1,1 @@
+"""What Dask workers run. Nothing here imports Prefect."""
