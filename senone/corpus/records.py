@@ -19,3 +19,5 @@ class Utterance:
     end: Seconds | None = None  # None: the end of the recording.
     channel: int | None = None  # Counted from 0. None: all channels, mixed.
     origin: str = ""  # "file:line", for messages.
+    command: str | None = None  # A shell command that prints the recording, kept only if the user allows commands.
+    phones: tuple[str, ...] = ()  # The corpus's own phone transcript, without silence, where it has one.

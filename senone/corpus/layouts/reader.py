@@ -1,0 +1,94 @@
+"""What the readers of all layouts share."""
+
+import math
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from senone.corpus.problems import Problems
+from senone.corpus.records import Seconds, Utterance
+from senone.corpus.settings import CorpusSettings
+
+Splits = dict[str, list[Utterance]]  # An utterance's id is "" where the layout gives none.
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], "dev"),
+    **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
+}
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+@dataclass
+class Reading:
+    """The state of one pass over a corpus."""
+
+    settings: CorpusSettings
+    problems: Problems = field(default_factory=Problems)
+    rates: dict[Path, int] = field(default_factory=dict)  # The rates that a corpus asks for its files to be read at.
+
+
+def split_named(name: str) -> str | None:
+    """The split that a word such as "Validation" stands for."""
+    return _SPLIT_NAMES.get(name.strip().lower())
+
+
+def split_within(name: str) -> str | None:
+    """The split that a name such as "train-clean-5" or "an4_test_manifest.json" mentions first."""
+    return next(filter(None, map(split_named, re.split(r"[\W_\d]+", name))), None)
+
+
+def clean_name(name: str) -> str:
+    """An id or a speaker's name, composed and without white space."""
+    return "_".join((name if name.isascii() else unicodedata.normalize("NFC", name).replace("\ufeff", "")).split())
+
+
+def locate(name: str, folders: Sequence[Path]) -> Path:
+    """The file that a manifest means, from the first of `folders` that holds it. It need not exist."""
+    for spelling in _spellings(name):
+        for folder in folders:
+            if os.path.isfile(path := os.path.join(folder, spelling)):  # noqa: PTH113, PTH118 (thrice as fast)
+                return Path(path)
+    return folders[0] / name
+
+
+def _spellings(name: str) -> Sequence[str]:
+    if name.isascii() and "\\" not in name and not name.startswith("~"):
+        return (name,)
+    portable = os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+    return (name, portable, unicodedata.normalize("NFC", portable), unicodedata.normalize("NFD", portable))
+
+
+def parse_seconds(text: str, *, decimal_comma: bool = False) -> Seconds:
+    """Read "1.5", "1,5" or "0:01.5". ValueError says what is wrong."""
+    if clock := _CLOCK.fullmatch(text):
+        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+    if not decimal_comma and _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise ValueError(f"the time {text!r} could mean {text.replace(',', '.')} or {text.replace(',', '')} seconds")
+    try:
+        seconds = float(text.replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not abs(seconds) < 1e9:
+        raise ValueError(f"{text[:40]!r} is not a time in seconds")
+    return seconds
+
+
+def parse_end(text: str, *, decimal_comma: bool = False) -> Seconds | None:
+    """As `parse_seconds`, but nothing, or Kaldi's -1, is the end of the recording."""
+    seconds = parse_seconds(text, decimal_comma=decimal_comma) if text else -1
+    return None if seconds == -1 else seconds
+
+
+def parse_channel(text: str) -> int | None:
+    """Read a channel counted from 0, or named."""
+    names = {"": None, "a": 0, "left": 0, "l": 0, "b": 1, "right": 1, "r": 1}
+    if text.lower() in names:
+        return names[text.lower()]
+    if not re.fullmatch(r"\d{1,4}(\.0*)?", text):
+        raise ValueError(f"the channel {text[:40]!r} is not a number from 0, left or right")
+    return int(float(text))

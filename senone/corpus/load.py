@@ -1,0 +1,147 @@
+"""A folder in any layout to checked train, dev and test utterances."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from senone.corpus.audio import AudioInfo
+from senone.corpus.checks import Fault, Headers, find_faults
+from senone.corpus.layouts.discover import read_layout
+from senone.corpus.layouts.reader import Reading, Splits
+from senone.corpus.names import name_utterances
+from senone.corpus.problems import Problem, Problems, ProblemsError
+from senone.corpus.records import SPLITS, Seconds, Utterance
+from senone.corpus.resources import find_resources
+from senone.corpus.settings import CorpusSettings
+from senone.corpus.splits import hold_out
+
+MAX_DEFAULT_RATE = 16000  # Speech has little to add above 8 kHz.
+NARROW_SHARE = 0.1  # Of the training audio, that may be recorded at a lower rate than the one trained at.
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Everything that a run needs to know about its data."""
+
+    splits: dict[str, tuple[Utterance, ...]]  # train, dev and test, each sorted by id.
+    durations: dict[str, tuple[Seconds, ...]]  # Parallel to `splits`; 0 where the audio cannot be read.
+    sample_rate: int
+    lexicon: Path | None
+    lm: Path | None
+    lm_text: Path | None
+    grammar: Path | None
+    speaker_dependent: bool  # Voices in dev or test are, or may be, also in train.
+    problems: tuple[Problem, ...]
+
+
+def load_corpus(path: Path, settings: CorpusSettings) -> Corpus:
+    """Read a corpus, looking only at the headers of its audio. One ProblemsError holds all that is fatal."""
+    corpus = inspect_corpus(path, settings)
+    if any(problem.fatal for problem in corpus.problems):
+        raise ProblemsError(corpus.problems)
+    return corpus
+
+
+def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
+    """As `load_corpus`, but returns whatever could be read, with the fatal problems among the rest."""
+    path = path.expanduser().resolve()
+    reading, headers = Reading(settings), Headers()
+    problems = reading.problems
+    given = name_utterances(read_layout(path, reading), problems)
+    splits = {split: _screen(given.get(split, []), split, headers, reading) for split in SPLITS}
+    shares = {"dev": settings.dev_share, "test": settings.test_share}
+    missing = {split: share for split, share in shares.items() if not splits[split]}
+    if len(splits["train"]) <= len(missing):
+        _refuse_too_small(path, given, len(missing) + 1, problems)
+    elif missing:
+        splits |= hold_out(splits["train"], missing)
+    _warn_of_leaks(splits, problems)
+    sample_rate = settings.sample_rate or _choose_rate(splits["train"], headers, reading)
+    _warn_of_narrow_audio(splits, sample_rate, headers, problems)
+    resources = find_resources(path, problems)
+    return Corpus(
+        splits={split: tuple(splits[split]) for split in SPLITS},
+        durations={split: tuple(map(headers.duration, splits[split])) for split in SPLITS},
+        sample_rate=sample_rate,
+        lexicon=resources["lexicon"],
+        lm=resources["lm"],
+        lm_text=resources["lm_text"],
+        grammar=resources["grammar"],
+        speaker_dependent=_is_speaker_dependent(splits, derived=set(missing)),
+        problems=tuple(problems),
+    )
+
+
+def report_fault(utterance: Utterance, split: str, fault: Fault, problems: Problems) -> None:
+    """List a fault together with what becomes of its utterance."""
+    fate = "is kept" if fault.usable else "is left out of training" if split == "train" else f"still counts in {split}"
+    problems.warn(utterance.origin, f"{utterance.id} {fate}: {fault.message}", fault.remedy)
+
+
+def _screen(utterances: list[Utterance], split: str, headers: Headers, reading: Reading) -> list[Utterance]:
+    kept = []
+    for utterance in utterances:
+        faults = find_faults(utterance, headers, reading.settings.max_seconds if split == "train" else math.inf)
+        for fault in faults:
+            report_fault(utterance, split, fault, reading.problems)
+        if split != "train" or all(fault.usable for fault in faults):
+            kept.append(utterance)
+    return kept
+
+
+def _refuse_too_small(path: Path, given: Splits, needed: int, problems: Problems) -> None:
+    if problems.any_fatal:
+        return
+    if not given.get("train"):
+        remedy = "Give a manifest, a Kaldi data directory, or audio files with a .txt beside each, named train."
+        problems.refuse(path, "there are no training utterances", remedy)
+    else:
+        remedy = f"The first problem: {problems[0]}" if problems else "Add recordings."
+        message = f"at least {needed} of the training utterances must be usable, and there are {len(given['train'])}"
+        problems.refuse(path, f"{message} in all", remedy)
+
+
+def _choose_rate(train: list[Utterance], headers: Headers, reading: Reading) -> int:
+    seconds_at: dict[int, Seconds] = {}
+    for utterance in train:
+        if isinstance(info := headers.of(utterance), AudioInfo):
+            rate = min(info.sample_rate, reading.rates.get(utterance.audio, MAX_DEFAULT_RATE), MAX_DEFAULT_RATE)
+            seconds_at[rate] = seconds_at.get(rate, 0) + headers.duration(utterance)
+    allowance = NARROW_SHARE * sum(seconds_at.values())
+    for rate in sorted(seconds_at):
+        allowance -= seconds_at[rate]
+        if allowance < 0:
+            return rate
+    return MAX_DEFAULT_RATE
+
+
+def _warn_of_narrow_audio(splits: Splits, sample_rate: int, headers: Headers, problems: Problems) -> None:
+    for split, utterances in splits.items():
+        rates = [
+            info.sample_rate if isinstance(info, AudioInfo) else sample_rate for info in map(headers.of, utterances)
+        ]
+        if narrow := Counter(rate for rate in rates if rate < sample_rate):
+            lowest = min(narrow)
+            message = f"{narrow.total()} {split} utterances, such as this, are sampled below {sample_rate} Hz"
+            remedy = f"They lack the high band; to train without it, set corpus.sample_rate={lowest}."
+            problems.warn(utterances[rates.index(lowest)].origin, message, remedy)
+
+
+def _warn_of_leaks(splits: Splits, problems: Problems) -> None:
+    trained = {(each.audio, each.start, each.channel, each.command) for each in splits["train"]}
+    for split in ("dev", "test"):
+        if leaked := [
+            each for each in splits[split] if (each.audio, each.start, each.channel, each.command) in trained
+        ]:
+            message = f"{len(leaked)} {split} utterances, such as {leaked[0].id}, are also in train"
+            problems.warn(leaked[0].origin, message, "Remove them from one of the two, or the score will flatter.")
+
+
+def _is_speaker_dependent(splits: Splits, derived: set[str]) -> bool:
+    trained = {each.speaker or each.audio for each in splits["train"]}
+    return any(
+        (each.speaker or each.audio) in trained or (each.speaker is None and split in derived)
+        for split in ("dev", "test")
+        for each in splits[split]
+    )
