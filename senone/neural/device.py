@@ -1,0 +1,43 @@
+"""Choosing between the CPU and a GPU."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+import torch
+
+from senone.errors import InputError
+from senone.neural.settings import DeviceName
+
+logger = logging.getLogger(__name__)
+
+
+def choose_device(name: DeviceName) -> torch.device:
+    """The device to train on. `auto` says why it passes over a GPU; `cuda` refuses to fall back."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise InputError(f"device is cuda, but torch {torch.__version__} finds no GPU. Set device to auto or cpu.")
+    major, minor = torch.cuda.get_device_capability()
+    if torch.version.hip or can_drive(torch.cuda.get_arch_list(), (major, minor)):
+        return torch.device("cuda")
+    problem = (
+        f"torch {torch.__version__} cannot drive the {torch.cuda.get_device_name()} (sm_{major}{minor}): it was built "
+        f"for {', '.join(torch.cuda.get_arch_list())}. Install a build of torch that lists this GPU."
+    )
+    if name == "cuda":
+        raise InputError(problem)
+    logger.warning("Training on the CPU. %s", problem)
+    return torch.device("cpu")
+
+
+def can_drive(architectures: Sequence[str], capability: tuple[int, int]) -> bool:
+    """Whether code compiled for names such as `sm_86` runs on a GPU: the same major version, and no later minor."""
+    built = (re.fullmatch(r"sm_(\d+)(\d)[a-z]?", architecture) for architecture in architectures)
+    return any(match and int(match[1]) == capability[0] and int(match[2]) <= capability[1] for match in built)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 products on GPUs that have them. Unlike float16, it needs no loss scaling."""
+    enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.autocast("cuda" if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)
