@@ -54,7 +54,8 @@ def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     if inputs.is_cuda or not _HAS_ONEDNN:
         return nn.functional.linear(inputs, weight, bias)
     image = inputs.contiguous().view(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
-    outputs = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)
+    # The dilation changes no number. It makes torch choose oneDNN, backward too, even on one thread.
+    outputs = nn.functional.conv2d(image, weight[:, :, None, None], bias, dilation=(2, 1))
     return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
