@@ -25,9 +25,9 @@ class AugmentationSettings(Settings):
     """The largest shift along the frequency axis, in bands, as from a longer or shorter vocal tract."""
     tempo: float = Field(0.15, ge=0, le=0.5)
     """The largest relative change of speaking rate."""
-    frequency_mask: int = Field(6, ge=0)
+    frequency_mask: int = Field(3, ge=0)
     """The widest run of bands that is blanked."""
-    time_mask: int = Field(4, ge=0)
+    time_mask: int = Field(2, ge=0)
     """The longest run of frames that is blanked."""
 
 
@@ -42,7 +42,7 @@ class NeuralSettings(Settings):
     """The hidden layers' non-linearity."""
     batch_norm: bool = True
     """Normalise the output of each hidden layer."""
-    dropout: float = Field(0.05, ge=0, lt=1)
+    dropout: float = Field(0.02, ge=0, lt=1)
     """The share of hidden units dropped, each for a whole chunk."""
     epochs: PositiveInt | None = None
     """Passes over the training data."""
@@ -54,7 +54,7 @@ class NeuralSettings(Settings):
     """Targets in one update."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
     """Plain `sgd` needs a learning rate about a hundred times higher."""
-    learning_rate: PositiveFloat = 0.004
+    learning_rate: PositiveFloat = 0.006
     """The peak, reached after the warm-up. It then falls linearly."""
     warm_up: float = Field(0.05, ge=0, lt=1)
     """The share of training over which the learning rate rises."""
@@ -83,7 +83,7 @@ class DnnSettings(NeuralSettings):
 
     spliced_frames: int = Field(21, ge=1, le=2 * MAX_OFFSET + 1)
     """How many frames the network sees, centred on the one that it classifies."""
-    layers: PositiveInt = 4
+    layers: PositiveInt = 3
     """Hidden layers."""
 
     @field_validator("spliced_frames")

@@ -9,9 +9,9 @@ from senone.neural.settings import NeuralSettings
 # Training frames, and the width, epochs and targets a batch that suit them on a CPU. Other amounts are interpolated.
 _ANCHORS = np.array(
     [
-        (6e4, 128, 12, 256),
-        (2.3e5, 224, 22, 512),
-        (1.8e6, 384, 9, 1024),
+        (6e4, 128, 10, 256),
+        (2.3e5, 224, 20, 512),
+        (1.8e6, 384, 8, 1024),
         (3.6e7, 1024, 6, 4096),
     ]
 )
