@@ -64,4 +64,5 @@ def _mix(old: NgramModel, new: NgramModel, old_nodes: Ints, new_nodes: Ints) -> 
     new.costs[new.levels[0]] = -np.log(listed[new.levels[0]])
     for level in new.levels[1:]:
         backed_off = np.exp(-new.backoffs[new.parents[level]] - new.lower_order_costs(level))
-        new.costs[level] = -np.log(np.maximum(excess[level] + backed_off, listed[level]))
+        floor = np.where(excess[level] < 0, listed[level], 0)  # Katz's models can list less than backing off gives.
+        new.costs[level] = -np.log(np.maximum(excess[level] + backed_off, floor))

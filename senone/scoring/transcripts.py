@@ -1,10 +1,15 @@
 """Files of `id word word ...` lines."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from senone.errors import InputError
 from senone.text import read_lines
+
+_TRN_LINE = re.compile(r"(.*)\(\s*([^()\s]++)[^()]*+\)\s*")  # Sphinx writes a score after the id.
+_TABLE_HEADER = re.compile(r'(?i)"?id"?[\t,;](.*[\t,;])?"?text"?([\t,;].*)?')
 
 
 def write_transcripts(path: Path, transcripts: Mapping[str, Sequence[str]]) -> None:
@@ -17,13 +22,22 @@ def write_transcripts(path: Path, transcripts: Mapping[str, Sequence[str]]) -> N
 
 
 def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
-    """The words of each utterance, as they are written."""
+    """The words of each utterance, as they are written. A `.trn` file has sclite's `word word ... (id)` lines."""
     transcripts: dict[str, tuple[str, ...]] = {}
     first_lines: dict[str, int] = {}
+    is_trn = path.suffix.lower() == ".trn"
     for number, line in read_lines(path):
-        if fields := line.split():
-            id_, *words = fields
-            if first_lines.setdefault(id_, number) != number:
-                raise InputError(f"{path}:{number}: the utterance id {id_!r} is also on line {first_lines[id_]}")
-            transcripts[id_] = tuple(words)
+        fields = line.replace("\ufeff", "").split()  # Files joined end to end keep their byte-order marks.
+        if not fields:
+            continue
+        if not transcripts and _TABLE_HEADER.fullmatch(line[:1000].strip()):
+            raise InputError(f"{path}:{number}: this is a table with a header; give lines of 'id word word ...'")
+        if is_trn:
+            if not (match := _TRN_LINE.fullmatch(line)):
+                raise InputError(f"{path}:{number}: a line of a .trn file must end with its id in parentheses")
+            fields = [match[2], *match[1].split()]
+        id_ = unicodedata.normalize("NFC", fields[0])
+        if first_lines.setdefault(id_, number) != number:
+            raise InputError(f"{path}:{number}: the utterance id {id_!r} is also on line {first_lines[id_]}")
+        transcripts[id_] = tuple(fields[1:])
     return transcripts

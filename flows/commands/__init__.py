@@ -1,0 +1,1 @@
+"""The commands of `senone`. Each imports what it needs only when it runs."""
