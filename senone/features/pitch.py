@@ -5,6 +5,7 @@ cross-correlation (NCCF), and bridges the stretches that have none. The constant
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numba
 import numpy as np
@@ -80,6 +81,7 @@ def smoothest_path(gains: Floats, jump_cost: float) -> Ints:
     return path
 
 
+@cache
 def _interpolation() -> Floats:
     """(lags, candidates) a windowed sinc that reads the NCCF between whole lags."""
     distance = _LAGS[:, None] - _RATE / _CANDIDATE_HZ

@@ -15,19 +15,19 @@ MAX_OFFSET = 100
 class AugmentationSettings(Settings):
     """Distortions drawn afresh for each training chunk. Zero turns one off. Features have about unit variance."""
 
-    bands: int = Field(40, ge=0)
+    bands: int = Field(default=40, ge=0)
     """How many columns after the first (the energy) are mel bands. 0 for features that are not a spectrum."""
-    gain: float = Field(0.2, ge=0)
+    gain: float = Field(default=0.2, ge=0)
     """Standard deviation of an offset shared by the energy and all bands."""
-    channel: float = Field(0.15, ge=0)
+    channel: float = Field(default=0.15, ge=0)
     """Standard deviation of a smooth offset across the bands: a microphone, or a poorly estimated mean."""
-    warp: float = Field(1.0, ge=0)
+    warp: float = Field(default=1.0, ge=0)
     """The largest shift along the frequency axis, in bands, as from a longer or shorter vocal tract."""
-    tempo: float = Field(0.15, ge=0, le=0.5)
+    tempo: float = Field(default=0.15, ge=0, le=0.5)
     """The largest relative change of speaking rate."""
-    frequency_mask: int = Field(3, ge=0)
+    frequency_mask: int = Field(default=3, ge=0)
     """The widest run of bands that is blanked."""
-    time_mask: int = Field(2, ge=0)
+    time_mask: int = Field(default=2, ge=0)
     """The longest run of frames that is blanked."""
 
 
@@ -42,11 +42,11 @@ class NeuralSettings(Settings):
     """The hidden layers' non-linearity."""
     batch_norm: bool = True
     """Normalise the output of each hidden layer."""
-    dropout: float = Field(0.02, ge=0, lt=1)
+    dropout: float = Field(default=0.02, ge=0, lt=1)
     """The share of hidden units dropped, each for a whole chunk."""
     epochs: PositiveInt | None = None
     """Passes over the training data."""
-    frame_step: int = Field(3, ge=1, le=10)
+    frame_step: int = Field(default=3, ge=1, le=10)
     """Train on every n-th frame, other ones in each epoch. Neighbours teach nearly the same; all frames are scored."""
     chunk_targets: PositiveInt | None = None
     """Targets in a chunk: a stretch of speech that shares its lower layers' work and its augmentation."""
@@ -56,19 +56,19 @@ class NeuralSettings(Settings):
     """Plain `sgd` needs a learning rate about a hundred times higher."""
     learning_rate: PositiveFloat = 0.006
     """The peak, reached after the warm-up. It then falls linearly."""
-    warm_up: float = Field(0.05, ge=0, lt=1)
+    warm_up: float = Field(default=0.05, ge=0, lt=1)
     """The share of training over which the learning rate rises."""
     patience: PositiveInt = 2
     """Halve the learning rate after this many epochs without a new best held-out accuracy."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
     """Shrinks the weight matrices by this times the learning rate in each update."""
-    averaging: float = Field(0.1, ge=0, le=0.5)
+    averaging: float = Field(default=0.1, ge=0, le=0.5)
     """The model is an average of the weights over about this last share of training. 0: the last weights."""
-    held_out: float = Field(0.04, gt=0, le=0.5)
+    held_out: float = Field(default=0.04, gt=0, le=0.5)
     """The share of the training data that steers the learning rate instead, up to ten minutes."""
     augmentation: AugmentationSettings = AugmentationSettings()
     """Distortions of the training features."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Decides the initial weights, the order of the data, augmentation and dropout."""
     device: DeviceName = "auto"
     """Where to train. `auto` takes a GPU if this build of torch can drive it."""
@@ -81,7 +81,7 @@ class NeuralSettings(Settings):
 class DnnSettings(NeuralSettings):
     """A feed-forward network on spliced frames."""
 
-    spliced_frames: int = Field(21, ge=1, le=2 * MAX_OFFSET + 1)
+    spliced_frames: int = Field(default=21, ge=1, le=2 * MAX_OFFSET + 1)
     """How many frames the network sees, centred on the one that it classifies."""
     layers: PositiveInt = 3
     """Hidden layers."""

@@ -66,7 +66,7 @@ def _log_priors(examples: Sequence[Example], num_targets: int) -> Floats:
 
 
 def _optimizer(settings: NeuralSettings, network: Network) -> torch.optim.Optimizer:
-    groups = [
+    groups: list[dict[str, object]] = [
         {"params": [tensor for tensor in network.parameters() if tensor.ndim > 1]},
         {"params": [tensor for tensor in network.parameters() if tensor.ndim == 1], "weight_decay": 0.0},
     ]
