@@ -18,3 +18,19 @@ def offsets_of(lengths: ArrayLike) -> Ints:
 def rows_of(offsets: Ints) -> Ints:
     """(items,) the row that each item of the flat array belongs to."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def ranges_of(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges `starts[i]:starts[i] + lengths[i]`, end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def sum_rows(rows: Floats, groups: Ints, num_groups: int) -> Floats:
+    """(num_groups, columns) the sum of the rows in each group."""
+    from scipy.sparse import csc_array
+
+    members = csc_array(
+        (np.ones(len(groups), rows.dtype), groups, np.arange(len(groups) + 1)), (num_groups, len(groups))
+    )
+    return members @ rows

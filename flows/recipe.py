@@ -1,0 +1,114 @@
+"""The recipe: every setting of a run."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ValidationError, model_validator
+
+from senone.corpus.settings import CorpusSettings
+from senone.errors import InputError
+from senone.features.settings import CmvnSettings, FeatureSettings, FilterBankSettings
+from senone.gmm.settings import GmmSettings, LdaSettings, MonoSettings, SatSettings
+from senone.language.settings import NgramSettings
+from senone.lattice.settings import DecisionSettings, RescoringSettings
+from senone.neural.settings import DnnSettings, TdnnSettings
+from senone.search.settings import SearchSettings
+from senone.settings import Settings
+from senone.text import read_lines
+
+DEFAULT_SYSTEMS = ("mono", "tri", "dnn", "tdnn")
+DEFAULT_WORKSPACE = "senone-workspace"
+
+
+class Recipe(Settings):
+    """The defaults suit any corpus, because model sizes follow the amount of speech."""
+
+    corpus: CorpusSettings = CorpusSettings()
+    """Reading the corpus."""
+    features: FeatureSettings = FeatureSettings()
+    """Raw features of the GMM systems."""
+    fbank: FilterBankSettings = FilterBankSettings()
+    """Raw features of the neural systems."""
+    cmvn: CmvnSettings = CmvnSettings()
+    """Normalisation of both."""
+    mono: MonoSettings = MonoSettings()
+    """Monophones, from a flat start."""
+    tri: GmmSettings = GmmSettings()
+    """Tied triphones, from the alignments of `mono`."""
+    lda: LdaSettings = LdaSettings()
+    """LDA and MLLT, from the alignments of `tri`."""
+    sat: SatSettings = SatSettings()
+    """Speaker-adaptive training, from the alignments of `lda`."""
+    alignments: Literal["mono", "tri", "lda", "sat"] = "tri"
+    """The system whose alignments and senones the networks learn."""
+    dnn: DnnSettings = DnnSettings()
+    """The feed-forward network."""
+    tdnn: TdnnSettings = TdnnSettings()
+    """The time-delay network."""
+    lm: NgramSettings = NgramSettings()
+    """The n-gram model that is estimated when the corpus has no `lm.arpa`."""
+    search: SearchSettings = SearchSettings()
+    """Decoding."""
+    decision: DecisionSettings = DecisionSettings()
+    """From lattices to words."""
+    rescoring: RescoringSettings = RescoringSettings()
+    """The larger n-gram model of systems such as `sat+ngram`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in ("frame_length", "frame_shift"):
+            if getattr(self.features, name) != getattr(self.fbank, name):
+                raise ValueError(f"features.{name} and fbank.{name} must be equal: networks learn the GMM's frames")
+        return self
+
+
+def load_recipe(path: Path | None, assignments: Sequence[str] = ()) -> Recipe:
+    """The defaults, then the YAML file, then `KEY=VALUE` assignments such as `tri.senones=500`."""
+    values = (_parse("\n".join(line for _, line in read_lines(path)), str(path)) or {}) if path else {}
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a recipe is a mapping, such as `tri: {{senones: 500}}`")
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as tri.senones=500")
+        *parents, last = key.strip().split(".")
+        section = values
+        for parent in parents:
+            if not isinstance(section.get(parent), dict):
+                section[parent] = {}
+            section = section[parent]
+        section[last] = _parse(text, f"--set {key}")
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise InputError(
+            "\n".join(_explain(each["loc"], each["type"], each["msg"]) for each in error.errors())
+        ) from None
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        raise InputError(
+            f"{origin}:{error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}"
+        ) from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = ".".join(map(str, location))
+    if kind != "extra_forbidden":
+        return f"Recipe{' key ' + key if key else ''}: {message.removeprefix('Value error, ')}"
+    return (
+        f"Recipe key {key} does not exist. The nearest is {difflib.get_close_matches(key, _keys(Recipe()), 1, 0)[0]}."
+    )
+
+
+def _keys(settings: BaseModel, prefix: str = "") -> list[str]:
+    nested = [_keys(value, f"{prefix}{name}.") for name, value in settings if isinstance(value, BaseModel)]
+    return [prefix + name for name, _ in settings] + [key for keys in nested for key in keys]

@@ -1,0 +1,88 @@
+"""A run in the terminal: progress bars, then a table of results."""
+
+import shlex
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from flows.results import RunResult
+from tasks.pipeline import StageRecord
+
+_WARNINGS_SHOWN = 20
+
+
+class ProgressBars(Progress):
+    """A bar for each running stage, and a line for each that has computed something."""
+
+    def __init__(self, console: Console) -> None:
+        columns = TextColumn("{task.description:<24}", markup=False), BarColumn(), TimeElapsedColumn()
+        super().__init__(
+            *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+        )
+        self._bars: dict[str, TaskID] = {}
+        self._changing = threading.Lock()
+
+    def advanced(self, stage: str, done: int, total: int) -> None:
+        with self._changing:
+            if stage not in self._bars:
+                self._bars[stage] = self.add_task(stage, total=None)
+            self.update(self._bars[stage], completed=done, total=total or None)
+
+    def stage_finished(self, record: StageRecord) -> None:
+        with self._changing:
+            if record.name in self._bars:
+                self.remove_task(self._bars.pop(record.name))
+                self.console.print(f"{record.name:<24} {record.seconds:7.1f} s")
+
+
+def plain_console(stderr: bool = False) -> Console:
+    """One that prints users' text as it is."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_warnings(console: Console, result: RunResult) -> None:
+    for warning in result.warnings[:_WARNINGS_SHOWN]:
+        console.print(f"Warning: {warning}", style="yellow")
+    if len(result.warnings) > _WARNINGS_SHOWN:
+        console.print(f"The report lists {len(result.warnings) - _WARNINGS_SHOWN} more warnings.", style="yellow")
+
+
+def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
+    table = Table("System", "Dev WER", "Test WER", "95% interval", "Sub", "Del", "Ins", "Test CER", "Decoder")
+    for column in table.columns[1:-1]:
+        column.justify = "right"
+    for name, system in result.systems.items():
+        test = system.test
+        rates = (
+            f"{system.dev.error_rate:.1%}",
+            f"{test.error_rate:.1%}",
+            f"{test.interval[0]:.1%} to {test.interval[1]:.1%}",
+        )
+        counts = map(str, (test.substitutions, test.deletions, test.insertions))
+        table.add_row(name, *rates, *counts, f"{test.character_error_rate:.1%}", system.decoder)
+    console.print(table)
+    if result.corpus["speaker_dependent"]:
+        console.print("These figures are speaker-dependent: voices in dev or test are also in train.")
+    for name, value in result.perplexity.items():
+        console.print(f"Dev perplexity of {name}: {value:.1f}")
+    cached = sum(stage.cached for stage in result.stages)
+    console.print(f"{len(result.stages) - cached} stages computed, {cached} cached.")
+    if result.report:
+        console.print(f"Report: {result.report}")
+    best = min(result.systems.values(), key=lambda system: system.dev.error_rate)
+    console.print(
+        f"\nTry the best model on dev:\n  {shlex.join([_program(), 'transcribe', _short(best.model), _short(audio) if audio else 'AUDIO'])}"
+    )
+
+
+def _program() -> str:
+    return "senone" if shutil.which("senone") else _short(Path(sys.executable).with_name("senone"))
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

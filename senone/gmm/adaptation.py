@@ -1,0 +1,46 @@
+"""A speaker's transform, from frames and their senones. Training and decoding estimate it alike."""
+
+import numpy as np
+
+from senone.arrays import Floats
+from senone.features.front_end import FrontEnd
+from senone.gmm.accumulate import best_gaussians
+from senone.gmm.affine import apply_affine, expected_stats, fmllr_stats, maximise
+from senone.gmm.mixtures import Mixtures
+from senone.gmm.settings import Adaptation
+from senone.gmm.vtln import choose_warp, warp_matrices
+from senone.hmm.alignment import Alignment
+from senone.hmm.phones import GARBAGE, POSITIONS
+from senone.tree.tree import Tree
+
+ENOUGH_FRAMES = 12_000  # More speech than this changes a transform no further.
+_PRIOR_FRAMES = 200
+_LEAST_FRAMES = 100
+
+
+class Adapter:
+    def __init__(
+        self, kind: Adaptation, front_end: FrontEnd, tree: Tree, adapted: Mixtures, unadapted: Mixtures
+    ) -> None:
+        self.tree, self.adapted, self.unadapted = tree, adapted, unadapted
+        self._warps = warp_matrices(front_end) if kind == "vtln" else None
+        self._prior = expected_stats(adapted, unadapted)
+
+    def estimate(self, frames: Floats, alignment: Alignment, current: Floats | None) -> Floats | None:
+        """A better (D, D + 1) transform than `current` for the aligned, untransformed (T, D) frames.
+
+        None when there is too little speech: the unadapted model then does better.
+        """
+        # Silence says nothing about the speaker.
+        speech = np.flatnonzero(np.repeat(alignment.phones // POSITIONS > GARBAGE, alignment.durations))
+        if len(speech) < _LEAST_FRAMES:
+            return None
+        speech = speech[:: -(-len(speech) // ENOUGH_FRAMES)]
+        frames, senones = frames[speech], alignment.frame_senones(self.tree)[speech]
+        if current is None:
+            gaussians = best_gaussians(self.unadapted, frames, senones)
+        else:
+            gaussians = best_gaussians(self.adapted, apply_affine(current, frames), senones)
+        if self._warps is not None:
+            return choose_warp(self._warps, self.adapted, frames, gaussians)[1]
+        return maximise(fmllr_stats(self.adapted, frames, gaussians).plus(self._prior, _PRIOR_FRAMES))

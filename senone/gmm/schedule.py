@@ -1,0 +1,50 @@
+"""How large a GMM system grows, and what each iteration of its training does."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.arrays import Ints
+from senone.gmm.settings import GmmSettings
+
+_HOUR_FRAMES = 360_000
+_GROWING_SHARE = 0.75  # The last iterations only refine.
+_TRANSFORM_SHARES = (0.1, 0.25, 0.45)  # When MLLT or the speakers' transforms are estimated.
+
+
+class Iteration(NamedTuple):
+    realign: bool
+    transform: bool
+    gaussians: int  # How many to grow toward after the update.
+
+
+def num_senones(settings: GmmSettings, frames: int) -> int:
+    return settings.senones or round(700 * (frames / _HOUR_FRAMES) ** 0.65)
+
+
+def num_gaussians(settings: GmmSettings, frames: int) -> int:
+    if settings.gaussians:
+        return settings.gaussians
+    diagonal = 1000 if settings.context == "monophone" else 6000 * (frames / _HOUR_FRAMES) ** 0.65
+    return round(diagonal / 5 if settings.covariance == "full" else diagonal)
+
+
+def plan_iterations(settings: GmmSettings, senones: int, frames: int) -> list[Iteration]:
+    total, target = settings.iterations, max(num_gaussians(settings, frames), senones)
+    growing = max(int(total * _GROWING_SHARE), 1)
+    transforming = {max(round(share * total), 1) for share in _TRANSFORM_SHARES}
+    return [
+        Iteration(
+            realign=index > 0 and index % settings.realign_every == 0,
+            transform=index in transforming,
+            gaussians=senones + (target - senones) * (index + 1) // growing if index < min(growing, total - 1) else 0,
+        )
+        for index in range(total)
+    ]
+
+
+def longest_trained(settings: GmmSettings, lengths: Ints) -> int:
+    """The frames in the longest utterance that `max_hours` leaves in."""
+    lengths = np.sort(lengths)
+    budget = np.inf if settings.max_hours is None else settings.max_hours * _HOUR_FRAMES
+    return int(lengths[min(np.searchsorted(np.cumsum(lengths), budget), len(lengths) - 1)])

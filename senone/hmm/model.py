@@ -1,0 +1,66 @@
+"""Phone HMMs: names, state tying and transition probabilities."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.arrays import Floats, Ints
+from senone.files import write_atomically
+from senone.hmm.alignment import Alignment
+from senone.sums import Sums
+from senone.tensors import load_record, save_record
+from senone.tree.tree import Tree
+
+
+class Transitions(NamedTuple):
+    """Each state either stays or moves on to the next. Costs are negative natural logs."""
+
+    stay: Floats  # (senones,) float32
+    leave: Floats  # (senones,) float32
+
+    def scaled(self, scale: float) -> "Transitions":
+        return Transitions(self.stay * np.float32(scale), self.leave * np.float32(scale))
+
+
+def transition_sums(alignment: Alignment, senones: Ints, num_senones: int) -> Sums:
+    """From an alignment and the senone of each of its runs."""
+    return Sums.of(
+        frames=np.bincount(senones, alignment.durations, num_senones), runs=np.bincount(senones, minlength=num_senones)
+    )
+
+
+def estimate_transitions(frames: Floats, runs: Floats) -> Transitions:
+    """From (senones,) counts. One imagined run of four frames gives an unseen state its probabilities."""
+    leave = np.clip((runs + 1) / (frames + 4), 0.01, 0.99)
+    return Transitions(-np.log1p(-leave).astype(np.float32), -np.log(leave).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Hmm:
+    phones: tuple[str, ...]  # The name of each base.
+    tree: Tree
+    transitions: Transitions
+
+    @classmethod
+    def untrained(cls, phones: tuple[str, ...], tree: Tree) -> "Hmm":
+        return cls(phones, tree, estimate_transitions(np.zeros(tree.num_senones), np.zeros(tree.num_senones)))
+
+    @property
+    def num_steps(self) -> int:
+        return self.tree.roots.shape[1]
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / "phones.json", json.dumps(self.phones))
+        save_record(self.tree, folder / "tree.safetensors")
+        save_record(self.transitions, folder / "transitions.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Hmm":
+        return cls(
+            tuple(json.loads((folder / "phones.json").read_bytes())),
+            load_record(Tree, folder / "tree.safetensors"),
+            load_record(Transitions, folder / "transitions.safetensors"),
+        )

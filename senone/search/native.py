@@ -1,0 +1,218 @@
+"""The native engine: token passing with beam pruning. It decodes, and it aligns."""
+
+import numba
+import numpy as np
+
+from senone.arrays import Floats, Ints
+from senone.hmm.model import Transitions
+from senone.search.graph import Graph
+from senone.search.scores import TABLE, LinearScores
+from senone.search.settings import Beams
+from senone.search.trellis import Trellis
+
+# A token is a state at a frame, and a link is one frame's step between two tokens.
+_TOKEN = np.dtype([("state", "i4"), ("senone", "i4"), ("cost", "f4"), ("slack", "f4")])
+_LINK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cost", "f4")])
+# Places in `counts`. The last frame's tokens are NEWEST:TOKENS.
+_NEWEST, _TOKENS, _LINKS = range(3)
+_HISTOGRAM_BINS = 256
+_MIN_ACTIVE_REACH = 8  # `min_active` widens the beam by at most this factor.
+
+
+class BeamSearch:
+    """Searches one utterance after another, in one graph. An utterance's frames may arrive in pieces."""
+
+    def __init__(self, graph: Graph, transitions: Transitions, lm_weight: float, beams: Beams) -> None:
+        self.graph, self.beams = graph, beams
+        self._scale = 1 / lm_weight
+        self._transitions = transitions.scaled(self._scale)
+        self._slots = np.zeros(len(graph.final_costs), dtype=np.int32)
+        self._tokens, self._links = np.empty(1 << 18, _TOKEN), np.empty(1 << 19, _LINK)
+        self._counts = np.zeros(3, dtype=np.int64)
+
+    def start(self, sentence: int = 0) -> None:
+        self._tokens[0] = (sentence, -1, 0, 0)
+        self._counts[:] = 0, 1, 0
+
+    def advance(self, inputs: Floats, scorer: LinearScores = TABLE) -> None:
+        """Consume (frames, senones) log-likelihoods, or (frames, F) inputs of `scorer`."""
+        inputs = np.ascontiguousarray(inputs, dtype=np.float32)
+        beams = self.beams
+        limits = (float(beams.beam), beams.min_active, beams.max_active, float(beams.lattice_beam))
+        while True:
+            search = (self._slots, self._tokens, self._links, self._counts)
+            done = _advance(self.graph, self._transitions, inputs, scorer, self._scale, limits, *search)
+            inputs = inputs[done:]
+            if not len(inputs):
+                return
+            self._make_room(stuck=done == 0)
+
+    def finish(self) -> tuple[Trellis, bool]:
+        """The paths within the lattice beam, and whether they end where a sentence may. If none does, all count."""
+        newest = self._tokens[self._counts[_NEWEST] : self._counts[_TOKENS]]
+        final_costs = self.graph.final_costs[newest["state"]]
+        complete = bool(np.isfinite(final_costs).any())
+        costs = newest["cost"] + self._transitions.leave[newest["senone"]] + (final_costs if complete else 0)
+        newest["slack"] = costs - costs.min() if self.beams.lattice_beam else np.inf
+        newest["slack"][costs.argmin()] = 0
+        _prune(self._tokens, self._links, self._counts, float(self.beams.lattice_beam))
+        links = self._links[: self._counts[_LINKS]]
+        return Trellis(links["source"].copy(), links["target"].copy(), links["step"].copy()), complete
+
+    def search(self, inputs: Floats, scorer: LinearScores = TABLE, sentence: int = 0) -> tuple[Trellis, bool]:
+        self.start(sentence)
+        self.advance(inputs, scorer)
+        return self.finish()
+
+    def _make_room(self, stuck: bool) -> None:
+        """Forget what no living token needs, and grow only if that is not enough."""
+        self._tokens["slack"][self._counts[_NEWEST] : self._counts[_TOKENS]] = 0
+        _prune(self._tokens, self._links, self._counts, float(self.beams.lattice_beam))
+        if stuck or 4 * self._counts[_TOKENS] > len(self._tokens) or 4 * self._counts[_LINKS] > len(self._links):
+            self._tokens, self._links = (np.resize(array, 2 * len(array)) for array in (self._tokens, self._links))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _best_product(scorer: LinearScores, inputs: Floats, frame: int, senone: int) -> float:
+    best = np.float32(-1e30)
+    for row in range(scorer.offsets[senone], scorer.offsets[senone + 1]):
+        total = scorer.constants[row]
+        for i in range(inputs.shape[1]):
+            total += scorer.coefficients[np.uint32(row), i] * inputs[np.uint32(frame), i]
+        best = max(best, total)
+    return best  # type: ignore[return-value]
+
+
+@numba.njit(cache=True, nogil=True)
+def _beam_for(tokens: np.ndarray, best: float, beam: float, min_active: int, max_active: int, histogram: Ints) -> float:
+    """The beam that keeps between `min_active` and `max_active` of the tokens."""
+    if len(tokens) <= min_active:
+        return beam * _MIN_ACTIVE_REACH
+    within = 0
+    for token in tokens:
+        within += token.cost <= best + beam
+    if min_active <= within <= max_active:
+        return beam
+    wanted, span = (max_active, beam) if within > max_active else (min_active, beam * _MIN_ACTIVE_REACH)
+    for place in range(_HISTOGRAM_BINS):
+        histogram[place] = 0
+    bins_per_cost = _HISTOGRAM_BINS / span
+    for token in tokens:
+        histogram[min(int((token.cost - best) * bins_per_cost), _HISTOGRAM_BINS - 1)] += 1
+    place = 0
+    while wanted > 0:
+        wanted -= histogram[place]
+        place += 1
+    return place / bins_per_cost
+
+
+@numba.njit(cache=True, nogil=True)
+def _advance(
+    graph: Graph,
+    transitions: Transitions,
+    inputs: Floats,
+    scorer: LinearScores,
+    scale: float,
+    limits: tuple[float, int, int, float],
+    slots: Ints,
+    tokens: np.ndarray,
+    links: np.ndarray,
+    counts: Ints,
+) -> int:
+    """Consume frames until the buffers are full, and return how many.
+
+    `slots` maps a state to its token. It is never cleared: an entry counts only if that token is new and agrees.
+    """
+    full_beam, min_active, max_active, lattice_beam = limits
+    offsets, targets, arc_senones, arc_costs = graph.arc_offsets, graph.arc_targets, graph.arc_senones, graph.arc_costs
+    emissions = np.empty(len(transitions.stay), dtype=np.float32)
+    scored_at = np.full(len(transitions.stay), -1)
+    histogram = np.empty(_HISTOGRAM_BINS, dtype=np.int64)
+    on_demand = len(scorer.offsets) > 0
+    for frame in range(len(inputs)):
+        first, end, num_links = counts[_NEWEST], counts[_TOKENS], counts[_LINKS]
+        num_tokens, leader = end, first
+        for token in range(first, end):
+            if tokens[token].cost < tokens[leader].cost:
+                leader = token
+        best = tokens[leader].cost
+        beam = np.float32(_beam_for(tokens[first:end], best, full_beam, min_active, max_active, histogram))
+        reach = np.float32(beam + 0.5)
+        cutoff = np.float32(np.inf)
+        if not on_demand:
+            for senone in range(len(emissions)):
+                emissions[senone] = -scale * inputs[frame, senone]
+        # The leader goes first, to set a tight cutoff for the rest.
+        for turn in range(first, end):
+            token = leader if turn == first else first if turn == leader else turn
+            # Costs restart from zero each frame, or float32 would lose them in a long utterance.
+            behind = tokens[token].cost - best
+            if behind > beam:
+                continue
+            state, own = tokens[token].state, tokens[token].senone
+            first_arc, end_arc = offsets[state], offsets[state + 1]
+            if num_tokens + end_arc - first_arc >= len(tokens) or num_links + end_arc - first_arc >= len(links):
+                return frame
+            leaving = behind + transitions.leave[own] if own >= 0 else behind
+            for arc in range(first_arc - (own >= 0), end_arc):
+                if arc < first_arc:
+                    senone, cost = own, behind + transitions.stay[own]
+                else:
+                    senone, cost = arc_senones[np.uint32(arc)], leaving + arc_costs[np.uint32(arc)]
+                if on_demand and scored_at[np.uint32(senone)] != frame:
+                    scored_at[senone] = frame
+                    emissions[senone] = -scale * _best_product(scorer, inputs, frame, senone)
+                cost += emissions[np.uint32(senone)]
+                if cost > cutoff:
+                    continue
+                cutoff = min(cutoff, cost + reach)
+                target, step = (state, np.int64(~state)) if arc < first_arc else (targets[np.uint32(arc)], arc)
+                slot = slots[np.uint32(target)]
+                if end <= slot < num_tokens and tokens[np.uint32(slot)].state == target:
+                    reached = tokens[np.uint32(slot)]
+                    if cost >= reached.cost + lattice_beam:
+                        continue
+                    reached.cost = min(reached.cost, cost)
+                else:
+                    slots[np.uint32(target)] = slot = num_tokens
+                    reached = tokens[np.uint32(slot)]
+                    reached.state, reached.senone, reached.cost = target, senone, cost
+                    num_tokens += 1
+                link = links[np.uint32(num_links)]
+                link.source, link.target, link.step, link.cost = token, slot, step, cost
+                num_links += 1
+        if num_tokens > end:  # Only a graph with no arc at all leaves no token.
+            counts[_NEWEST], counts[_TOKENS], counts[_LINKS] = end, num_tokens, num_links
+    return len(inputs)
+
+
+@numba.njit(cache=True, nogil=True)
+def _prune(tokens: np.ndarray, links: np.ndarray, counts: Ints, lattice_beam: float) -> None:
+    """Keep what lies within the lattice beam of a path to one of the newest tokens, whose slack the caller sets.
+
+    A token's slack is how much worse the best path through it is than the best path to where that one ends.
+    """
+    for token in range(counts[_NEWEST]):
+        tokens[token].slack = np.inf
+    first_kept = counts[_LINKS]
+    for index in range(counts[_LINKS] - 1, -1, -1):
+        link = links[index]
+        reached = tokens[np.uint32(link.target)]
+        slack = reached.slack + (link.cost - reached.cost)
+        if slack <= lattice_beam:
+            tokens[link.source].slack = min(tokens[link.source].slack, slack)
+            first_kept -= 1
+            links[first_kept] = link
+    numbers = np.empty(counts[_TOKENS], dtype=np.int32)
+    num_tokens = num_older = 0
+    for token in range(counts[_TOKENS]):
+        if tokens[token].slack <= lattice_beam:
+            numbers[token] = num_tokens
+            tokens[num_tokens] = tokens[token]
+            num_tokens += 1
+            num_older += token < counts[_NEWEST]
+    num_links = counts[_LINKS] - first_kept
+    for index in range(num_links):
+        links[index] = links[first_kept + index]
+        links[index].source, links[index].target = numbers[links[index].source], numbers[links[index].target]
+    counts[_NEWEST], counts[_TOKENS], counts[_LINKS] = num_older, num_tokens, num_links

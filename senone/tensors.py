@@ -1,0 +1,19 @@
+"""Named tuples of arrays on disk, as safetensors."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from senone.files import write_atomically
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def save_record(record: Any, path: Path) -> None:
+    write_atomically(path, save({name: np.ascontiguousarray(array) for name, array in record._asdict().items()}))
+
+
+def load_record(record_type: type[Record], path: Path) -> Record:
+    return record_type(**load_file(path))

@@ -1,0 +1,135 @@
+"""The workspace: the authority on what is done.
+
+workspace.json                          the format's version
+artifacts/STAGE/KEY/                    a stage's files, never changed once committed
+artifacts/STAGE/KEY/_manifest.json      written last: the commit
+artifacts/STAGE/KEY/_scratch/           checkpoints, until the commit
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel, Field
+
+from senone.errors import InputError
+from senone.files import PARTIAL_SUFFIX, write_atomically
+from storage.digests import digest_of, file_digest
+
+FORMAT_VERSION = 1
+# The underscore makes Parquet readers pass these over, so an artifact's folder opens as a dataset.
+MANIFEST, SCRATCH = "_manifest.json", "_scratch"
+
+
+class Identity(BaseModel, frozen=True):
+    """All that a stage's result depends on."""
+
+    stage: str
+    code: str
+    inputs: dict[str, Any]  # The digest of each input that is data, and the value of each that is a setting.
+
+    @property
+    def key(self) -> str:
+        return digest_of([self.code, self.inputs])[:20]
+
+
+class Artifact(BaseModel, frozen=True):
+    """A reference to a stage's committed files."""
+
+    identity: Identity
+    digest: str  # Of the files' content. Later stages' keys hold this, so an unchanged result reruns nothing.
+    sizes: dict[str, int]
+    summary: dict[str, Any]
+    seconds: float
+    created: datetime
+    path: Path = Field(exclude=True)  # Not stored, so that the workspace can move.
+
+    @property
+    def parts(self) -> list[Path]:
+        """The Parquet shards, in order."""
+        return [self.path / name for name in sorted(self.sizes) if name.startswith("part-")]
+
+
+def part_name(index: int) -> str:
+    return f"part-{index:05d}.parquet"
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root.expanduser().resolve()
+        marker = self.root / "workspace.json"
+        try:
+            version = json.loads(marker.read_bytes())["format_version"]
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            try:
+                self.root.mkdir(parents=True, exist_ok=True)
+                write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}))
+            except OSError as error:
+                raise InputError(f"Cannot make a workspace at {self.root}: {error.strerror}.") from None
+        else:
+            if version > FORMAT_VERSION:
+                raise InputError(f"{self.root} was made by a newer Senone (format {version}). Upgrade.")
+
+    def folder(self, identity: Identity) -> Path:
+        return self.root / "artifacts" / identity.stage / identity.key
+
+    def find(self, identity: Identity) -> Artifact | None:
+        """The committed artifact, unless one of its files is gone or cut short."""
+        return _read_artifact(self.folder(identity))
+
+    def artifacts(self, stage: str = "") -> list[Artifact]:
+        """The whole artifacts of a stage, or of all whose names continue this one, newest first."""
+        found = (_read_artifact(path.parent) for path in (self.root / "artifacts" / stage).rglob(MANIFEST))
+        return sorted(filter(None, found), key=lambda artifact: artifact.created, reverse=True)
+
+    @contextmanager
+    def lock(self, identity: Identity) -> Iterator[None]:
+        """Keep other runs from doing the same work. The system frees the lock when its holder dies."""
+        folder = self.folder(identity)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            yield
+
+    def begin(self, identity: Identity, afresh: bool = False) -> Path:
+        """An uncommitted folder, empty but for the checkpoints of an earlier attempt."""
+        folder = self.folder(identity)
+        (folder / MANIFEST).unlink(missing_ok=True)
+        for path in folder.glob("*"):
+            if path.is_file():
+                path.unlink(missing_ok=True)
+            elif afresh or path.name != SCRATCH:
+                shutil.rmtree(path)
+        (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def commit(self, identity: Identity, summary: dict[str, Any], seconds: float) -> Artifact:
+        folder = self.folder(identity)
+        names = (
+            path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != PARTIAL_SUFFIX
+        )
+        files = {name.as_posix(): folder / name for name in sorted(names) if name.parts[0] != SCRATCH}
+        artifact = Artifact(
+            identity=identity,
+            digest=digest_of({name: file_digest(path) for name, path in files.items()}),
+            sizes={name: path.stat().st_size for name, path in files.items()},
+            summary=summary,
+            seconds=seconds,
+            created=datetime.now(UTC),
+            path=folder,
+        )
+        write_atomically(folder / MANIFEST, artifact.model_dump_json(indent=1))
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        return _read_artifact(folder) or artifact
+
+
+def _read_artifact(folder: Path) -> Artifact | None:
+    with suppress(OSError, ValueError):
+        artifact = Artifact(**json.loads((folder / MANIFEST).read_bytes()), path=folder)
+        if all((folder / name).stat().st_size == size for name, size in artifact.sizes.items()):
+            return artifact
+    return None

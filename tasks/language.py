@@ -1,0 +1,55 @@
+"""The stages `lexicon`, `lm`, `perplexity`, `vocabulary` and `graph/SYSTEM`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from senone.language.settings import NgramSettings
+from senone.text import is_marker
+from storage.workspace import Artifact
+from tasks.job import Job, Source, Summary
+from tasks.shards.language import measure_perplexity, write_graph, write_ngram, write_training_text, write_vocabulary
+from tasks.sources import Text
+
+File = Source[Path] | None
+_WORDS_SHOWN = 20
+
+
+def prepare_lexicon(job: Job, lexicon: File, transcripts: Source[Text], shards: Source[list[list[str]]]) -> Summary:
+    summary = job.cluster.run(write_training_text, job.folder, _path(lexicon), transcripts.value, shards.value)
+    unknown, guessed = summary.pop("unknown"), summary.pop("guessed")
+    warnings = _listing(unknown, "training words have no pronunciation, and train the garbage phone")
+    warnings += _listing(guessed, "training words are not in the lexicon, and their pronunciations were guessed")
+    return summary | {"unknown_words": len(unknown), "guessed_words": len(guessed), "warnings": warnings}
+
+
+def read_lm(job: Job, lm: Source[Path]) -> Summary:
+    return job.cluster.run(write_ngram, job.folder, lm.value, None, {}, NgramSettings())
+
+
+def estimate_lm(job: Job, lm_text: File, transcripts: Source[Text], settings: NgramSettings) -> Summary:
+    return job.cluster.run(write_ngram, job.folder, None, _path(lm_text), transcripts.value, settings)
+
+
+def report_perplexity(job: Job, lm: Artifact, transcripts: Source[Text]) -> Summary:
+    return job.cluster.run(measure_perplexity, lm.path, list(transcripts.value.values()))
+
+
+def prepare_vocabulary(job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact) -> Summary:
+    summary = job.cluster.run(
+        write_vocabulary, job.folder, lm and lm.path, _path(grammar), _path(lexicon), training.path
+    )
+    left_out = [word for word in summary.pop("left_out") if not is_marker(word)]
+    return summary | {"warnings": _listing(left_out, "words of the language model have no pronunciation")}
+
+
+def make_graph(job: Job, acoustic: Artifact, vocabulary: Artifact) -> Summary:
+    return job.cluster.run(write_graph, job.folder, acoustic.path, vocabulary.path)
+
+
+def _path(file: File) -> Path | None:
+    return None if file is None else file.value
+
+
+def _listing(words: Sequence[str], what: str) -> list[str]:
+    more = " ..." if len(words) > _WORDS_SHOWN else ""
+    return [f"{len(words)} {what}: {' '.join(words[:_WORDS_SHOWN])}{more}"] if words else []

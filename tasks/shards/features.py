@@ -1,0 +1,61 @@
+"""Extracting a shard's features, and its CMVN statistics."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.arrays import Floats
+from senone.corpus.audio import read_audio
+from senone.corpus.records import Utterance
+from senone.corpus.sharding import speaker_groups
+from senone.errors import InputError
+from senone.features.cmvn import cmvn_sums
+from senone.features.settings import FeatureSettings
+from senone.features.spectral import FeatureExtractor
+from senone.sums import Sums
+from storage.features import FeatureShard, read_features, write_features
+
+
+class Extraction(NamedTuple):
+    recordings: list[tuple[Utterance, str]]
+    earlier: list[Path]  # Shards that already hold the features of some of these recordings.
+    output: Path
+
+
+class Extracted(NamedTuple):
+    frames: int
+    reused: int
+    unreadable: dict[str, str]  # Why, by utterance id.
+
+
+def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int) -> Extracted:
+    """Audio that cannot be read has no frames, so it is left out of training and scored as deletions."""
+    utterances, digests = zip(*work.recordings, strict=True)
+    wanted = set(digests)
+    known: dict[str, Floats] = {}
+    for shard in map(read_features, work.earlier):
+        rows = zip(shard.recordings, shard.frames, strict=True)
+        known |= {digest: frames.copy() for digest, frames in rows if digest in wanted and len(frames)}
+    extract, unreadable = FeatureExtractor(settings, sample_rate), {}
+
+    def features(utterance: Utterance) -> Floats:
+        try:
+            return extract(read_audio(utterance, sample_rate))
+        except InputError as error:
+            unreadable[utterance.id] = str(error)
+            return extract(np.zeros(0, dtype=np.float32))
+
+    frames = [known[digest] if digest in known else features(each) for each, digest in work.recordings]
+    ids, speakers = [each.id for each in utterances], [each.speaker for each in utterances]
+    write_features(work.output, FeatureShard(ids, speakers, list(digests), frames))
+    return Extracted(sum(map(len, frames)), sum(digest in known for digest in digests), unreadable)
+
+
+def by_speaker(shard: FeatureShard) -> list[list[Floats]]:
+    return [shard.frames[group] for group in speaker_groups(shard.speakers)]
+
+
+def shard_cmvn(part: Path) -> Sums:
+    shard = read_features(part)
+    return cmvn_sums(by_speaker(shard), shard.frames[0].shape[1])

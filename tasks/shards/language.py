@@ -1,0 +1,99 @@
+"""Preparing the lexicon, the language model and the graph. Each is one call on one worker."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from senone.acoustic import load_usage
+from senone.hmm.model import Hmm
+from senone.hmm.phones import GARBAGE_NAME, phone_names
+from senone.language.arpa import read_arpa, write_arpa
+from senone.language.jsgf import read_grammar
+from senone.language.kneser_ney import estimate_ngram
+from senone.language.lexicon import Pronunciation, read_lexicon, write_lexicon
+from senone.language.ngram import NgramModel, perplexity
+from senone.language.pronounce import complete_lexicon
+from senone.language.settings import NgramSettings
+from senone.language.vocabulary import Vocabulary, pronounceable
+from senone.model import GRAPH_FILE, NGRAM_FILE
+from senone.search.graph import build_graph
+from senone.search.pronunciations import compile_lexicon
+from senone.tensors import save_record
+from senone.text import UNKNOWN_WORD, normalise, read_lines
+from storage.transcripts import write_words
+from storage.workspace import part_name
+
+Text = dict[str, tuple[str, ...]]
+
+
+def write_training_text(folder: Path, lexicon_file: Path | None, text: Text, ids: list[list[str]]) -> dict[str, Any]:
+    """The transcripts, the phone set, and the pronunciations of the words in the transcripts alone."""
+    counts = Counter(word for words in text.values() for word in words)
+    given = read_lexicon(lexicon_file) if lexicon_file else None
+    lexicon = complete_lexicon(given, (), counts)
+    names = phone_names(phone for entries in lexicon.values() for entry in entries for phone in entry.phones)
+    garbage = (Pronunciation((GARBAGE_NAME,)),)
+    write_lexicon({word: lexicon.get(word, garbage) for word in {UNKNOWN_WORD, *counts}}, folder / "lexicon.txt")
+    (folder / "phones.json").write_text(json.dumps(names))
+    for index, shard in enumerate(ids):
+        write_words(folder / part_name(index), shard, [text[id_] for id_ in shard])
+    unknown = [word for word, _ in counts.most_common() if word not in lexicon and word != UNKNOWN_WORD]
+    guessed = [word for word, _ in counts.most_common() if given and word in lexicon and word not in given]
+    for name, words in {"unknown_words.txt": unknown, "guessed_words.txt": guessed}.items():
+        (folder / name).write_text("".join(f"{word} {counts[word]}\n" for word in words), encoding="utf-8")
+    return {"words": len(counts), "phones": len(names), "unknown": unknown, "guessed": guessed}
+
+
+def write_ngram(
+    folder: Path, arpa: Path | None, text_file: Path | None, text: Text, settings: NgramSettings
+) -> dict[str, Any]:
+    """Read `arpa`, or estimate a model from `text_file`, or else from the transcripts."""
+    if arpa:
+        model = read_arpa(arpa)
+    else:
+        sentences = _sentences(text_file) if text_file else (text[id_] for id_ in sorted(text))
+        model = estimate_ngram(sentences, settings, sorted({word for words in text.values() for word in words}))
+        write_arpa(model, folder / "lm.arpa")
+    model.save(folder / NGRAM_FILE)
+    return {"words": len(model.words), "estimated": arpa is None}
+
+
+def measure_perplexity(lm: Path, sentences: list[tuple[str, ...]]) -> dict[str, Any]:
+    return perplexity(NgramModel.load(lm / NGRAM_FILE), sentences)._asdict()
+
+
+def write_vocabulary(
+    folder: Path, lm: Path | None, grammar: Path | None, lexicon_file: Path | None, training: Path
+) -> dict[str, Any]:
+    """From the grammar if there is one, else from the n-gram model in the folder `lm`."""
+    phones = json.loads((training / "phones.json").read_bytes())
+    trained = [word for word in read_lexicon(training / "lexicon.txt") if word != UNKNOWN_WORD]
+
+    def pronounce(words: Sequence[str]) -> dict[str, tuple[Pronunciation, ...]]:
+        return pronounceable(
+            complete_lexicon(read_lexicon(lexicon_file) if lexicon_file else None, words, trained), phones
+        )
+
+    if grammar:
+        words, acceptor = read_grammar(grammar)
+        vocabulary = Vocabulary.of_grammar(words, acceptor, pronounce(words[1:]))
+    else:
+        assert lm is not None
+        model = NgramModel.load(lm / NGRAM_FILE)
+        words, vocabulary = model.words, Vocabulary.of_ngram(model, pronounce(model.words))
+    vocabulary.save(folder)
+    return {"words": len(vocabulary.words) - 1, "left_out": sorted(set(words) - set(vocabulary.words))}
+
+
+def write_graph(folder: Path, acoustic: Path, vocabulary_folder: Path) -> dict[str, Any]:
+    hmm, vocabulary = Hmm.load(acoustic), Vocabulary.load(vocabulary_folder)
+    lexicon = compile_lexicon(vocabulary.lexicon, vocabulary.words, hmm.phones, load_usage(acoustic))
+    graph = build_graph(vocabulary.acceptor, lexicon, hmm.tree)
+    save_record(graph, folder / GRAPH_FILE)
+    return {"states": len(graph.final_costs), "arcs": len(graph.arc_targets)}
+
+
+def _sentences(path: Path) -> Iterator[tuple[str, ...]]:
+    return filter(None, (normalise(line) for _, line in read_lines(path)))
