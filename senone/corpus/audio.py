@@ -24,6 +24,7 @@ MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 2000, 384_000
 COMMAND_TIMEOUT_SECONDS = 600
 
 _BLOCK_SAMPLES = 1 << 22
+_UNKNOWN_LENGTH = 2**63 - 1  # What libsndfile says of FLAC that was written to a pipe.
 _IDLE_CHANNEL_POWER = 0.01  # A channel 20 dB below the loudest holds no speech of its own.
 
 
@@ -39,10 +40,22 @@ class AudioInfo(NamedTuple):
         return self.frames / self.sample_rate
 
 
+class _Sound(soundfile.SoundFile):
+    """soundfile seeks after every read unless told that it cannot. That garbles MP3, and fails on streamed FLAC."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 def probe(path: Path, command: str | None = None) -> AudioInfo:
     """Describe a recording without decoding it. InputError if it is unreadable."""
+    if not command and (info := _plain_header(path)) and MIN_SAMPLE_RATE <= info.sample_rate <= MAX_SAMPLE_RATE:
+        return info
     with _open(path, command) as sound:
-        return AudioInfo(sound.samplerate, sound.frames, sound.channels)
+        frames = sound.frames
+        if frames == _UNKNOWN_LENGTH:
+            frames = sum(map(len, _blocks(sound, MAX_SECONDS * sound.samplerate + 1)))
+        return AudioInfo(sound.samplerate, frames, sound.channels)
 
 
 def read_audio(utterance: Utterance, sample_rate: int) -> Floats:
@@ -51,13 +64,16 @@ def read_audio(utterance: Utterance, sample_rate: int) -> Floats:
         if utterance.channel is not None and not 0 <= utterance.channel < sound.channels:
             raise InputError(f"{utterance.audio}: has no channel {utterance.channel} (they count from 0)")
         first = round(utterance.start * sound.samplerate)
-        last = sound.frames if utterance.end is None else min(round(utterance.end * sound.samplerate), sound.frames)
+        frames = probe(utterance.audio, utterance.command).frames if sound.frames == _UNKNOWN_LENGTH else sound.frames
+        last = frames if utterance.end is None else min(round(utterance.end * sound.samplerate), frames)
         if not 0 <= first < last:
             raise InputError(f"{utterance.audio}: holds no samples" + (f" from {utterance.start:g} s" if first else ""))
         if last - first > MAX_SECONDS * sound.samplerate:
             raise InputError(f"{utterance.audio}: is over the limit of {MAX_SECONDS // 3600} hours; cut it into parts")
         if first:
-            sound.seek(first)
+            run_up = min(first, sound.samplerate) if sound.format == "MP3" else 0  # A frame draws on those before it.
+            sound.seek(first - run_up)
+            sound.read(run_up)
         blocks = _mono_blocks(sound, last - first, utterance)
         if sound.samplerate != sample_rate:
             blocks = _resampled(blocks, sound.samplerate, sample_rate)
@@ -67,12 +83,38 @@ def read_audio(utterance: Utterance, sample_rate: int) -> Floats:
     return np.clip(samples, -1, 1, out=samples)
 
 
-def _mono_blocks(sound: soundfile.SoundFile, frames: int, utterance: Utterance) -> Iterator[Floats]:
+def _plain_header(path: Path) -> AudioInfo | None:
+    """The header of an ordinary WAV or FLAC file. Every run probes every file, and libsndfile is slower."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            head, size = file.read(44), file.seek(0, os.SEEK_END)
+    except OSError:
+        return None
+    if size <= 44:
+        return None
+    if head[:4] == b"fLaC" and head[4] & 0x7F == 0:
+        bits = int.from_bytes(head[18:26])  # 20 for the rate, 3 for channels, 5 for the sample size, 36 for frames.
+        frames = bits & (1 << 36) - 1
+        return AudioInfo(bits >> 44, frames, (bits >> 41 & 7) + 1) if frames else None
+    if head[:4] == b"RIFF" and head[8:22] == b"WAVEfmt \x10\0\0\0\x01\0" and head[36:40] == b"data":
+        channels, rate, _, frame_bytes, sample_bits, _, length = struct.unpack("<HIIHH4sI", head[22:])
+        if length == size - 44 and 0 < 8 * frame_bytes == channels * sample_bits and sample_bits in (8, 16, 24, 32):
+            return AudioInfo(rate, length // frame_bytes, channels)
+    return None
+
+
+def _blocks(sound: soundfile.SoundFile, frames: int) -> Iterator[Floats]:
+    """The next `frames`, or as many as there are, in (frames, channels) blocks."""
     while frames > 0:
         block = sound.read(min(frames, _BLOCK_SAMPLES // sound.channels), dtype="float32", always_2d=True)
         if not len(block):
             return
         frames -= len(block)
+        yield block
+
+
+def _mono_blocks(sound: soundfile.SoundFile, frames: int, utterance: Utterance) -> Iterator[Floats]:
+    for block in _blocks(sound, frames):
         if sound.subtype in ("FLOAT", "DOUBLE") and not np.isfinite(block).all():
             raise InputError(f"{utterance.audio}: holds samples that are not finite numbers")
         yield _mix(block) if utterance.channel is None else np.ascontiguousarray(block[:, utterance.channel])
@@ -100,7 +142,7 @@ def _resampled(blocks: Iterator[Floats], source_rate: int, target_rate: int) -> 
 def _open(path: Path, command: str | None) -> Iterator[soundfile.SoundFile]:
     try:
         source = _mend_length(io.BytesIO(_run(command, path.stat().st_mtime_ns))) if command else _source(path)
-        with soundfile.SoundFile(source) as sound:
+        with _Sound(source) as sound:
             if not MIN_SAMPLE_RATE <= sound.samplerate <= MAX_SAMPLE_RATE:
                 limits = f"{MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
                 raise InputError(f"{path}: its sample rate of {sound.samplerate} Hz is outside {limits}")

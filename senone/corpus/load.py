@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from senone.corpus.audio import AudioInfo
 from senone.corpus.checks import Fault, Headers, find_faults
-from senone.corpus.layouts.discover import read_layout
+from senone.corpus.layouts.discover import find_root, read_layout
 from senone.corpus.layouts.reader import Reading, Splits
 from senone.corpus.names import name_utterances
 from senone.corpus.problems import Problem, Problems, ProblemsError
@@ -17,6 +18,7 @@ from senone.corpus.settings import CorpusSettings
 from senone.corpus.splits import hold_out
 
 MAX_DEFAULT_RATE = 16000  # Speech has little to add above 8 kHz.
+ROUNDING = 0.01  # Seconds: manifests often give a file's length to two places.
 NARROW_SHARE = 0.1  # Of the training audio, that may be recorded at a lower rate than the one trained at.
 
 
@@ -48,18 +50,19 @@ def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
     path = path.expanduser().resolve()
     reading, headers = Reading(settings), Headers()
     problems = reading.problems
-    given = name_utterances(read_layout(path, reading), problems)
+    root = find_root(path)
+    given = name_utterances(read_layout(root, reading), problems)
     splits = {split: _screen(given.get(split, []), split, headers, reading) for split in SPLITS}
     shares = {"dev": settings.dev_share, "test": settings.test_share}
     missing = {split: share for split, share in shares.items() if not splits[split]}
     if len(splits["train"]) <= len(missing):
-        _refuse_too_small(path, given, len(missing) + 1, problems)
+        _refuse_too_small(path, given, len(splits["train"]), len(missing) + 1, problems)
     elif missing:
         splits |= hold_out(splits["train"], missing)
     _warn_of_leaks(splits, problems)
     sample_rate = settings.sample_rate or _choose_rate(splits["train"], headers, reading)
     _warn_of_narrow_audio(splits, sample_rate, headers, problems)
-    resources = find_resources(path, problems)
+    resources = find_resources([path, root], problems)
     return Corpus(
         splits={split: tuple(splits[split]) for split in SPLITS},
         durations={split: tuple(map(headers.duration, splits[split])) for split in SPLITS},
@@ -86,20 +89,31 @@ def _screen(utterances: list[Utterance], split: str, headers: Headers, reading: 
         for fault in faults:
             report_fault(utterance, split, fault, reading.problems)
         if split != "train" or all(fault.usable for fault in faults):
-            kept.append(utterance)
+            kept.append(_plainest(utterance, headers.of(utterance)))
     return kept
 
 
-def _refuse_too_small(path: Path, given: Splits, needed: int, problems: Problems) -> None:
+def _plainest(utterance: Utterance, info: AudioInfo | str) -> Utterance:
+    """One form for all the ways to say "the whole file", so that the layout changes no result."""
+    if isinstance(info, str):
+        return utterance
+    if utterance.channel == 0 and info.channels == 1:
+        utterance = replace(utterance, channel=None)
+    if utterance.end is not None and not utterance.start and utterance.end > info.seconds - ROUNDING:
+        utterance = replace(utterance, end=None)
+    return utterance
+
+
+def _refuse_too_small(path: Path, given: Splits, usable: int, needed: int, problems: Problems) -> None:
     if problems.any_fatal:
         return
     if not given.get("train"):
-        remedy = "Give a manifest, a Kaldi data directory, or audio files with a .txt beside each, named train."
+        remedy = "Give a manifest, a Kaldi data directory, or audio files with a .txt beside each."
         problems.refuse(path, "there are no training utterances", remedy)
     else:
         remedy = f"The first problem: {problems[0]}" if problems else "Add recordings."
-        message = f"at least {needed} of the training utterances must be usable, and there are {len(given['train'])}"
-        problems.refuse(path, f"{message} in all", remedy)
+        message = f"training needs at least {needed} usable utterances, and has {usable} of {len(given['train'])}"
+        problems.refuse(path, message, remedy)
 
 
 def _choose_rate(train: list[Utterance], headers: Headers, reading: Reading) -> int:
@@ -129,11 +143,10 @@ def _warn_of_narrow_audio(splits: Splits, sample_rate: int, headers: Headers, pr
 
 
 def _warn_of_leaks(splits: Splits, problems: Problems) -> None:
-    trained = {(each.audio, each.start, each.channel, each.command) for each in splits["train"]}
+    stretch = attrgetter("audio", "start", "channel", "command")
+    trained = set(map(stretch, splits["train"]))
     for split in ("dev", "test"):
-        if leaked := [
-            each for each in splits[split] if (each.audio, each.start, each.channel, each.command) in trained
-        ]:
+        if leaked := [each for each in splits[split] if stretch(each) in trained]:
             message = f"{len(leaked)} {split} utterances, such as {leaked[0].id}, are also in train"
             problems.warn(leaked[0].origin, message, "Remove them from one of the two, or the score will flatter.")
 

@@ -1,41 +1,42 @@
 """Finds the lexicon, language model, text and grammar that lie with a corpus."""
 
-from fnmatch import fnmatchcase
+import fnmatch
+import re
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 from senone.corpus.problems import Problems
 
 # For each resource, patterns in order of preference, matched in lower case and without ".gz".
 PATTERNS = {
-    "lexicon": ("lexicon.txt", "lexiconp.txt", "lexicon.tsv", "*-lexicon.txt", "*.dict", "*.dic"),
+    "lexicon": ("lexicon.txt", "lexiconp.txt", "lexicon.[tc]sv", "*-lexicon.txt", "*.dict", "*.dic"),
     "lm": ("lm.arpa", "*.arpa", "*.lm"),
     "lm_text": ("lm_text.txt",),
     "grammar": ("grammar.jsgf", "wordlist.txt"),
 }
+_ANY = re.compile("|".join(fnmatch.translate(each) for patterns in PATTERNS.values() for each in patterns))
 _FOLDERS = (".", "etc", "local/dict", "data/local/dict")  # SphinxTrain's and Kaldi's places follow our own.
 
 
-def find_resources(corpus: Path, problems: Problems) -> dict[str, Path | None]:
-    """The file for each key of PATTERNS, or None. `corpus` is a folder, or a manifest in one."""
-    root = corpus.parent if corpus.is_file() else corpus
+def find_resources(roots: Iterable[Path], problems: Problems) -> dict[str, Path | None]:
+    """The file for each key of PATTERNS, from the first root that has one. A manifest stands for its folder."""
     files: list[list[Path]] = []
-    for folder in _FOLDERS:
+    for root, folder in product(dict.fromkeys(root.parent if root.is_file() else root for root in roots), _FOLDERS):
         try:
-            files.append([each for each in (root / folder).iterdir() if resource_kind(each.name)])
+            files.append([each for each in (root / folder).iterdir() if is_resource(each.name)])
         except OSError:
             continue
     return {kind: _choose(files, patterns, problems) for kind, patterns in PATTERNS.items()}
 
 
-def resource_kind(name: str) -> str | None:
-    """The key of PATTERNS that a file's name matches."""
-    if name.startswith(".") or name.endswith((".wav", ".flac", ".mp3")):  # The bulk of a flat folder.
-        return None
-    return next((kind for kind, patterns in PATTERNS.items() if any(_matches(name, each) for each in patterns)), None)
+def is_resource(name: str) -> bool:
+    """Whether a file's name matches any of PATTERNS."""
+    return not name.startswith(".") and bool(_ANY.match(name.lower().removesuffix(".gz")))
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.lower().removesuffix(".gz"), pattern)
+    return fnmatch.fnmatchcase(name.lower().removesuffix(".gz"), pattern)
 
 
 def _choose(files: list[list[Path]], patterns: tuple[str, ...], problems: Problems) -> Path | None:

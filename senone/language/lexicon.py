@@ -16,7 +16,8 @@ MAX_PHONES = 200  # In one pronunciation.
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_COMMENT = re.compile(r";;|##|#\s|#$|//")
+_COMMENT = re.compile(r";;|##|# |#$|//")
+_CSV_LINE = re.compile(r"[^\s,;<\[{]+(;|,(?!\d)|(?<!\d),)(?=\S)")
 _HEADER = re.compile(r"(?i)\W*words?\W+(prob\w*\W+)?(pronunciations?|phones|phonemes|transcription)\W*")
 _SILENCE = re.compile(r"(?i)sil|sp|pau|h#|<sil>")
 _NOISE = re.compile(r"(?i)spn|nsn|lau|noi|brh|cgh|smk|unk|oov|gbg|noise|garbage|laughter|\+.+\+|<.+>|\[.+\]")
@@ -98,6 +99,8 @@ def read_entries(path: Path, problems: Problems) -> Iterator[tuple[int, str, Pro
 def _fields(line: str) -> list[str]:
     if " # " in line and line.count("\t") != 2:  # CMUdict's remarks. In our own files, "#" can only be a phone.
         line = line.partition(" # ")[0]
+    if ("," in line or ";" in line) and (separated := _CSV_LINE.match(line)):
+        return line.replace('"', "").replace(separated[1], " ").split()
     spelling, tab, rest = line.partition("\t")
     if tab and " " in spelling.strip() and not _NUMBER.fullmatch(spelling.split()[1]):
         return [spelling.strip(), *rest.split()]  # An entry of several words.

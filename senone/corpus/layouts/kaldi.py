@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from senone.corpus.audio import probe
 from senone.corpus.layouts.commands import understand
-from senone.corpus.layouts.reader import Reading, clean_name, locate, parse_channel, parse_end, parse_seconds
+from senone.corpus.layouts.reader import Reading, clean_name, find_file, locate, parse_channel, parse_end, parse_seconds
 from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.errors import InputError
@@ -63,6 +63,7 @@ def read_source(value: str, origin: str, folders: list[Path], reading: Reading) 
     if not reading.settings.allow_commands:
         remedy = "Name the audio file itself or, if you trust this corpus, set corpus.allow_commands=true."
         reading.problems.refuse(origin, f"the command `{command[:200]}` is not run without your permission", remedy)
+        return Utterance("", folders[0] / "(a command that is not run)", origin=origin)
     return _command_source(command, origin, folders)
 
 
@@ -79,7 +80,7 @@ def _command_source(command: str, origin: str, folders: list[Path]) -> Utterance
     names = [quoted or other or bare for quoted, other, bare in re.findall(r"'(.*?)'|\"(.*?)\"|([^\s|<]+)", command)]
     for name in reversed(names):
         for folder in folders:
-            if (audio := locate(name, [folder])).is_file():
+            if audio := find_file(name, [folder]):
                 return Utterance("", audio, origin=origin, command=f"cd {shlex.quote(str(folder))} && {command}")
     return Utterance("", Path(origin.rpartition(":")[0]), origin=origin, command=command)
 

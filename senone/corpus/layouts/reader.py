@@ -14,6 +14,8 @@ from senone.corpus.settings import CorpusSettings
 
 Splits = dict[str, list[Utterance]]  # An utterance's id is "" where the layout gives none.
 
+NOT_DATA = (".", "~$", "__MACOSX", "senone-workspace")  # How the names of other programs' files, and our own, begin.
+
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], "dev"),
@@ -44,16 +46,23 @@ def split_within(name: str) -> str | None:
 
 def clean_name(name: str) -> str:
     """An id or a speaker's name, composed and without white space."""
-    return "_".join((name if name.isascii() else unicodedata.normalize("NFC", name).replace("\ufeff", "")).split())
+    if not name.isascii():  # A file's name need not be UTF-8.
+        name = unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode()).replace("\ufeff", "")
+    return "_".join(name.split())
 
 
 def locate(name: str, folders: Sequence[Path]) -> Path:
-    """The file that a manifest means, from the first of `folders` that holds it. It need not exist."""
+    """The file that a manifest means or, if there is none, where it should have been."""
+    return find_file(name, folders) or folders[0] / name
+
+
+def find_file(name: str, folders: Sequence[Path]) -> Path | None:
+    """The file of this name in the first of `folders` that holds one, whichever system wrote the name."""
     for spelling in _spellings(name):
         for folder in folders:
-            if os.path.isfile(path := os.path.join(folder, spelling)):  # noqa: PTH113, PTH118 (thrice as fast)
-                return Path(path)
-    return folders[0] / name
+            if os.path.isfile(path := folder / spelling):  # noqa: PTH113 (it answers no for too long a name)
+                return path
+    return None
 
 
 def _spellings(name: str) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,12 @@ def read_table(path: Path, split: str, reading: Reading) -> Splits:
         return {}
     rows = _rows(path, lines, shape, reading.problems)
     return read_rows(path, rows, split, reading, decimal_comma=shape.delimiter == ";")
+
+
+def is_table(path: Path) -> bool:
+    """Whether the file starts as a manifest does."""
+    lines = [line for _, line in islice(read_lines(path), _MAX_TITLE_LINES)]
+    return bool(_from_header(lines) or _from_first_row(lines))
 
 
 def _from_header(lines: list[str]) -> _Shape | None:
