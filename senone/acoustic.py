@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
-from senone.arrays import Floats
+import numpy as np
+
+from senone.arrays import Floats, Ints
 from senone.features.front_end import FrontEnd
 from senone.files import write_atomically
 from senone.gmm.adaptation import Adapter
@@ -28,9 +30,11 @@ class Scorer(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
-def search_inputs(scorer: Scorer, frames: Floats) -> tuple[Floats, LinearScores]:
-    """What a narrow native search reads: a GMM is cheapest when only its active senones are scored."""
-    return (scorer.moments(frames), scorer.linear) if isinstance(scorer, Mixtures) else (scorer.scores(frames), TABLE)
+def search_inputs(scorer: Scorer, frames: Floats, offsets: Ints) -> tuple[Floats, LinearScores]:
+    """What a narrow native search reads, for utterances end to end. A GMM is cheapest when scored on demand."""
+    if isinstance(scorer, Mixtures):
+        return scorer.moments(frames), scorer.linear
+    return np.concatenate([scorer.scores(each) for each in np.split(frames, offsets[1:-1]) if len(each)]), TABLE
 
 
 class _Description(Settings):

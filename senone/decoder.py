@@ -8,13 +8,12 @@ from senone.acoustic import AcousticModel, Scorer, search_inputs
 from senone.arrays import Floats, offsets_of
 from senone.gmm.adaptation import ENOUGH_FRAMES
 from senone.gmm.affine import apply_affine
-from senone.hmm.alignment import Alignment
 from senone.lattice.lattice import Lattice
 from senone.search.engines import LatticeSearch
 from senone.search.graph import Graph
 from senone.search.native import BeamSearch
 from senone.search.settings import SearchSettings
-from senone.search.trellis import runs_of
+from senone.search.trellis import alignment_of
 
 
 class Decoder:
@@ -47,10 +46,11 @@ class Decoder:
             for frames, start in zip(utterances, starts, strict=True)
             if start < ENOUGH_FRAMES
         ]
-        frames, transform = np.concatenate(sample), None
+        frames, offsets, transform = np.concatenate(sample), offsets_of([len(each) for each in sample]), None
         for _ in range(self.settings.adaptation_passes):
-            paths = [self._first_pass.search(*search_inputs(*self._view(each, transform)))[0] for each in sample]
-            alignment = Alignment.of([runs_of(path, self.graph) for path in paths])
+            inputs = search_inputs(*self._view(frames, transform), offsets)
+            steps, _ = self._first_pass.best_paths(*inputs, offsets, np.zeros(len(sample), dtype=np.int64))
+            alignment = alignment_of(steps, offsets, self.graph)
             for _ in range(2):  # The second estimate sees better-chosen Gaussians.
                 transform = self.model.adapter.estimate(frames, alignment, transform)
             if transform is None:

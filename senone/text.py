@@ -25,7 +25,7 @@ _LETTER = rf"[^\s,:{re.escape(JOINERS)}]"
 _WORD = re.compile(rf"{_LETTER}+(?:(?:[{re.escape(JOINERS)}]|(?<=\d)[,:](?=\d)){_LETTER}+)*")
 _SPHINX_FILLER = re.compile(r"\+\+?[A-Z_]+\+\+?")
 _DOTTED_I = re.compile("I\u0307+")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 _INVISIBLE = [0xAD, 0x61C, 0x640, 0x200E, 0x200F, 0x2060, 0xFEFF, *range(0x202A, 0x202F), *range(0xFE00, 0xFE10)]
 _PLAIN_FORMS: dict[int, str | None] = {
@@ -104,7 +104,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
                 if len(line) > MAX_LINE_LENGTH:
                     raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE_LENGTH:,} characters")
-                if "\0" in line or (not line.isascii() and _NOT_TEXT.search(line)):
+                if "\0" in line:
+                    raise InputError(f"{path}:{number}: the line holds NUL characters; save the file as UTF-8 text")
+                if not line.isascii() and _UNDECODED.search(line):
                     raise InputError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8")
                 yield number, line.rstrip("\n")
     except (OSError, EOFError, zlib.error) as error:

@@ -5,7 +5,7 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.gmm.mixtures import Mixtures
-from senone.search.scores import LinearScores
+from senone.search.scores import LinearScores, score_rows
 from senone.sums import Sums
 
 _BLOCK_FRAMES = 1024
@@ -26,7 +26,7 @@ def gaussian_sums(mixtures: Mixtures, frames: Floats, senones: Ints, observed: F
         likelihood += _accumulate(
             linear, moments, senones[block], summed, counts, totals, np.empty(len(moments), np.int32)
         )
-    return Sums.of(counts=counts, moments=totals, likelihood=likelihood)
+    return Sums.of(counts=counts, moments=totals[:, : mixtures.num_moments], likelihood=likelihood)
 
 
 def best_gaussians(mixtures: Mixtures, frames: Floats, senones: Ints) -> Ints:
@@ -43,20 +43,16 @@ def best_gaussians(mixtures: Mixtures, frames: Floats, senones: Ints) -> Ints:
 def _accumulate(
     linear: LinearScores, moments: Floats, senones: Ints, summed: Floats, counts: Floats, totals: Floats, best: Ints
 ) -> float:
-    """Fill `best` and, unless they are empty, add to `counts` and `totals`. Returns the log-likelihood."""
+    """Add to `counts` and `totals` or, if they are empty, fill `best`. Returns the log-likelihood."""
     densities = np.empty(len(linear.constants), dtype=np.float32)
     likelihood = 0.0
     for frame in range(len(moments)):
         first, end = np.uint32(linear.offsets[senones[frame]]), np.uint32(linear.offsets[senones[frame] + 1])
-        peak = np.float32(-1e30)
-        for gaussian in range(first, end):
-            density = linear.constants[gaussian]
-            for i in range(moments.shape[1]):
-                density += linear.coefficients[gaussian, i] * moments[frame, i]
-            densities[gaussian] = density
-            if density > peak:
-                peak, best[frame] = density, gaussian
+        peak = score_rows(linear, moments, frame, senones[frame], densities)
         if len(counts) == 0:
+            for gaussian in range(first, end):
+                if densities[gaussian] == peak:
+                    best[frame] = gaussian
             continue
         total = np.float32(0)
         for gaussian in range(first, end):

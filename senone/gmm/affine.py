@@ -14,7 +14,7 @@ from senone.gmm.accumulate import best_gaussians
 from senone.gmm.mixtures import Mixtures
 from senone.sums import Sums
 
-_BLOCK_FRAMES = 256
+_BLOCK_FRAMES = 512
 _SWEEPS = 20
 
 
@@ -100,10 +100,22 @@ def _weighted_scatters(weights: Floats, vectors: Floats) -> Floats:
     packed = np.zeros((len(rows), weights.shape[1]))
     for start in range(0, len(vectors), _BLOCK_FRAMES):
         block = np.ascontiguousarray(vectors[start : start + _BLOCK_FRAMES].T)
-        packed += (block[rows] * block[columns]) @ weights[start : start + _BLOCK_FRAMES]
+        products = np.empty((len(rows), block.shape[1]), dtype=np.float32)
+        _multiply_pairs(block, products)
+        packed += products @ weights[start : start + _BLOCK_FRAMES]
     scatters = np.empty((weights.shape[1], vectors.shape[1], vectors.shape[1]))
     scatters[:, rows, columns] = scatters[:, columns, rows] = packed.T
     return scatters
+
+
+@numba.njit(cache=True, nogil=True)
+def _multiply_pairs(rows: Floats, products: Floats) -> None:
+    pair = 0
+    for i in range(len(rows)):
+        for j in range(i, len(rows)):
+            for frame in range(rows.shape[1]):
+                products[pair, frame] = rows[i, frame] * rows[j, frame]
+            pair += 1
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from senone.arrays import Floats, Ints
-from senone.search.scores import LinearScores
+from senone.search.scores import VECTOR_WIDTH, LinearScores
 from senone.tensors import load_record, save_record
 
 _BLOCK_FRAMES = 128
@@ -25,20 +25,14 @@ class Gaussians(NamedTuple):
     covariances: Floats  # (G, D) float32 variances, or (G, D, D)
 
 
-def moments_of(frames: Floats, full: bool) -> Floats:
-    """(T, D) to (T, 2D), or to (T, D + D(D + 1)/2) with the upper triangle of the products."""
-    if not full:
-        return np.concatenate([frames, np.square(frames)], axis=1)
-    rows, columns = np.triu_indices(frames.shape[1])
-    return np.ascontiguousarray(np.concatenate([frames, frames[:, rows] * frames[:, columns]], axis=1))
-
-
 class Mixtures:
     """The acoustic scorer of a GMM system."""
 
     def __init__(self, gaussians: Gaussians) -> None:
         self.gaussians = gaussians
         self.full = gaussians.covariances.ndim == 3
+        dimension = gaussians.means.shape[1]
+        self.num_moments = dimension + (dimension * (dimension + 1) // 2 if self.full else dimension)
 
     @classmethod
     def flat(cls, num_senones: int, dimension: int, full: bool) -> "Mixtures":
@@ -71,11 +65,15 @@ class Mixtures:
         else:
             first, second, log_determinants = means / covariances, -0.5 / covariances, np.log(covariances).sum(axis=1)
         normalisers = means.shape[1] * np.log(2 * np.pi) + log_determinants + np.einsum("gi,gi->g", first, means)
-        coefficients = np.ascontiguousarray(np.concatenate([first, second], axis=1), dtype=np.float32)
+        coefficients = np.zeros((len(weights), self.num_moments + -self.num_moments % VECTOR_WIDTH), dtype=np.float32)
+        np.concatenate([first, second], axis=1, out=coefficients[:, : self.num_moments])
         return LinearScores(offsets, coefficients, (np.log(weights) - 0.5 * normalisers).astype(np.float32))
 
     def moments(self, frames: Floats) -> Floats:
-        return moments_of(frames, self.full)
+        """(T, D) to (T, F): the frames, then their squares or the upper triangle of their products, then padding."""
+        moments = np.empty((len(frames), self.linear.coefficients.shape[1]), dtype=np.float32)
+        _fill_moments(np.ascontiguousarray(frames, dtype=np.float32), self.full, moments)
+        return moments
 
     def scores(self, frames: Floats) -> Floats:
         """(T, D) to (T, senones) log-likelihoods."""
@@ -100,6 +98,22 @@ class Mixtures:
     @classmethod
     def load(cls, folder: Path, name: str = "gaussians") -> "Mixtures":
         return cls(load_record(Gaussians, folder / f"{name}.safetensors"))
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_moments(frames: Floats, full: bool, moments: Floats) -> None:
+    dimension = frames.shape[1]
+    for frame in range(len(frames)):
+        for i in range(dimension):
+            value = frames[frame, i]
+            moments[frame, i], moments[frame, np.uint32(dimension + i)] = value, value * value
+        column = dimension if full else 2 * dimension
+        for i in range(dimension if full else 0):
+            for j in range(i, dimension):
+                moments[frame, column] = frames[frame, i] * frames[frame, j]
+                column += 1
+        for padding in range(column, moments.shape[1]):
+            moments[frame, padding] = 0
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

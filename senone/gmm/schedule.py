@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.arrays import Ints
-from senone.gmm.settings import GmmSettings
+from senone.gmm.settings import GmmSettings, MonoSettings
 
 _HOUR_FRAMES = 360_000
 _GROWING_SHARE = 0.75  # The last iterations only refine.
@@ -33,9 +33,11 @@ def plan_iterations(settings: GmmSettings, senones: int, frames: int) -> list[It
     total, target = settings.iterations, max(num_gaussians(settings, frames), senones)
     growing = max(int(total * _GROWING_SHARE), 1)
     transforming = {max(round(share * total), 1) for share in _TRANSFORM_SHARES}
+    # A flat start's alignments are far off, and move most at first.
+    unsettled = total // 3 if isinstance(settings, MonoSettings) else 0
     return [
         Iteration(
-            realign=index > 0 and index % settings.realign_every == 0,
+            realign=index > 0 and (index % settings.realign_every == 0 or index < unsettled),
             transform=index in transforming,
             gaussians=senones + (target - senones) * (index + 1) // growing if index < min(growing, total - 1) else 0,
         )

@@ -70,8 +70,8 @@ class MonoSettings(GmmSettings):
     """States in each phone's HMM. Later systems keep this number."""
     iterations: int = Field(24, ge=1)
     """Passes over the data."""
-    realign_every: int = Field(1, ge=1)
-    """Iterations between realignments."""
+    realign_every: int = Field(3, ge=1)
+    """Iterations between realignments, after a first third in which each one realigns."""
     max_hours: float | None = Field(1, gt=0)
     """Train on this much speech, the shortest utterances first. All of it is aligned at the end."""
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from senone.arrays import Floats, Ints
-from senone.hmm.alignment import NO_RUNS, even_runs
+from senone.acoustic import Scorer, search_inputs
+from senone.arrays import Floats, Ints, offsets_of, ranges_of
+from senone.hmm.alignment import Alignment, even_runs
 from senone.hmm.model import Hmm
 from senone.hmm.phones import SILENCE
 from senone.language.acceptor import transcript_acceptor
@@ -13,12 +14,12 @@ from senone.language.lexicon import Lexicon
 from senone.search.graph import Graph, build_graph
 from senone.search.native import BeamSearch
 from senone.search.pronunciations import Pronunciations, Usage, compile_lexicon
-from senone.search.scores import TABLE, LinearScores
 from senone.search.settings import Beams
-from senone.search.trellis import runs_of
+from senone.search.trellis import alignment_of
 
 _LM_WEIGHT = 10
 _RETRY_WIDENING = (1, 4, 16)
+_BATCH_FRAMES = 2048
 
 Transcripts = Sequence[Sequence[str]]
 
@@ -51,18 +52,21 @@ def flat_start(transcripts: Transcripts, lexicon: Lexicon, hmm: Hmm, lengths: Se
     return runs
 
 
-class Aligner:
-    def __init__(self, graph: Graph, hmm: Hmm, beam: float) -> None:
-        self._beams = [
-            Beams(beam=beam * factor, min_active=1, max_active=1 << 30, lattice_beam=0) for factor in _RETRY_WIDENING
-        ]
-        self._search = BeamSearch(graph, hmm.transitions, _LM_WEIGHT, self._beams[0])
+def align(graph: Graph, hmm: Hmm, scorer: Scorer, frames: Floats, offsets: Ints, beam: float) -> Alignment:
+    """Align utterance `i`, which is `frames[offsets[i]:offsets[i + 1]]`, with sentence `i` of the graph.
 
-    def align(self, sentence: int, inputs: Floats, scorer: LinearScores = TABLE) -> Ints:
-        """(runs, 3) phone, step and duration. No runs if even the widest beam misses the transcript's end."""
-        for beams in self._beams:
-            self._search.beams = beams
-            path, complete = self._search.search(inputs, scorer, sentence)
-            if complete:
-                return runs_of(path, self._search.graph)
-        return NO_RUNS
+    One that misses its transcript's end is tried again with wider beams, and then left without runs.
+    """
+    search = BeamSearch(graph, hmm.transitions, _LM_WEIGHT, Beams())
+    lengths, steps = np.diff(offsets), np.full(len(frames), ~0, dtype=np.int32)
+    waiting = lengths > 0
+    for widening in _RETRY_WIDENING:
+        search.beams = Beams(beam=beam * widening, min_active=1, max_active=1 << 30, lattice_beam=0)
+        sentences = np.flatnonzero(waiting)
+        batches = offsets_of(lengths[sentences])[:-1] // _BATCH_FRAMES
+        for batch in np.split(sentences, np.flatnonzero(np.diff(batches)) + 1) if len(sentences) else ():
+            rows, bounds = ranges_of(offsets[batch], lengths[batch]), offsets_of(lengths[batch])
+            inputs = search_inputs(scorer, frames.take(rows, axis=0), bounds)
+            steps[rows], complete = search.best_paths(*inputs, bounds, batch)
+            waiting[batch] = ~complete
+    return alignment_of(steps, offsets, graph).keeping(~waiting)

@@ -1,12 +1,14 @@
 """The native engine: token passing with beam pruning. It decodes, and it aligns."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
-from senone.arrays import Floats, Ints
+from senone.arrays import Bools, Floats, Ints
 from senone.hmm.model import Transitions
 from senone.search.graph import Graph
-from senone.search.scores import TABLE, LinearScores
+from senone.search.scores import TABLE, LinearScores, score_rows
 from senone.search.settings import Beams
 from senone.search.trellis import Trellis
 
@@ -31,17 +33,13 @@ class BeamSearch:
         self._counts = np.zeros(3, dtype=np.int64)
 
     def start(self, sentence: int = 0) -> None:
-        self._tokens[0] = (sentence, -1, 0, 0)
-        self._counts[:] = 0, 1, 0
+        _start(self._tokens, self._counts, np.int64(sentence))
 
     def advance(self, inputs: Floats, scorer: LinearScores = TABLE) -> None:
         """Consume (frames, senones) log-likelihoods, or (frames, F) inputs of `scorer`."""
         inputs = np.ascontiguousarray(inputs, dtype=np.float32)
-        beams = self.beams
-        limits = (float(beams.beam), beams.min_active, beams.max_active, float(beams.lattice_beam))
         while True:
-            search = (self._slots, self._tokens, self._links, self._counts)
-            done = _advance(self.graph, self._transitions, inputs, scorer, self._scale, limits, *search)
+            done = _advance(*self._arguments(inputs, scorer))
             inputs = inputs[done:]
             if not len(inputs):
                 return
@@ -49,13 +47,8 @@ class BeamSearch:
 
     def finish(self) -> tuple[Trellis, bool]:
         """The paths within the lattice beam, and whether they end where a sentence may. If none does, all count."""
-        newest = self._tokens[self._counts[_NEWEST] : self._counts[_TOKENS]]
-        final_costs = self.graph.final_costs[newest["state"]]
-        complete = bool(np.isfinite(final_costs).any())
-        costs = newest["cost"] + self._transitions.leave[newest["senone"]] + (final_costs if complete else 0)
-        newest["slack"] = costs - costs.min() if self.beams.lattice_beam else np.inf
-        newest["slack"][costs.argmin()] = 0
-        _prune(self._tokens, self._links, self._counts, float(self.beams.lattice_beam))
+        buffers = self._tokens, self._links, self._counts
+        complete = _finish(self.graph.final_costs, self._transitions.leave, *buffers, float(self.beams.lattice_beam))
         links = self._links[: self._counts[_LINKS]]
         return Trellis(links["source"].copy(), links["target"].copy(), links["step"].copy()), complete
 
@@ -63,6 +56,30 @@ class BeamSearch:
         self.start(sentence)
         self.advance(inputs, scorer)
         return self.finish()
+
+    def best_paths(self, inputs: Floats, scorer: LinearScores, offsets: Ints, sentences: Ints) -> tuple[Ints, Bools]:
+        """For utterances end to end in `inputs`: each frame's step, as in a trellis, and whether each path is complete.
+
+        Short utterances cost less to search than to call Numba for, so they go in one call.
+        """
+        assert self.beams.lattice_beam == 0
+        steps, complete = np.full(len(inputs), ~0, dtype=np.int32), np.zeros(len(sentences), dtype=bool)
+        done = 0
+        while True:
+            done += _best_paths(
+                *self._arguments(inputs, scorer), offsets[done:], sentences[done:], steps, complete[done:]
+            )
+            if done == len(sentences):
+                return steps, complete
+            frames = slice(offsets[done], offsets[done + 1])
+            path, complete[done] = self.search(inputs[frames], scorer, sentences[done])
+            steps[frames], done = path.steps, done + 1
+
+    def _arguments(self, inputs: Floats, scorer: LinearScores) -> tuple[Any, ...]:
+        beams = self.beams
+        limits = (float(beams.beam), beams.min_active, beams.max_active, float(beams.lattice_beam))
+        buffers = (self._slots, self._tokens, self._links, self._counts)
+        return self.graph, self._transitions, inputs, scorer, self._scale, limits, *buffers
 
     def _make_room(self, stuck: bool) -> None:
         """Forget what no living token needs, and grow only if that is not enough."""
@@ -72,15 +89,63 @@ class BeamSearch:
             self._tokens, self._links = (np.resize(array, 2 * len(array)) for array in (self._tokens, self._links))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _best_product(scorer: LinearScores, inputs: Floats, frame: int, senone: int) -> float:
-    best = np.float32(-1e30)
-    for row in range(scorer.offsets[senone], scorer.offsets[senone + 1]):
-        total = scorer.constants[row]
-        for i in range(inputs.shape[1]):
-            total += scorer.coefficients[np.uint32(row), i] * inputs[np.uint32(frame), i]
-        best = max(best, total)
-    return best  # type: ignore[return-value]
+@numba.njit(cache=True, nogil=True)
+def _best_paths(
+    graph: Graph,
+    transitions: Transitions,
+    inputs: Floats,
+    scorer: LinearScores,
+    scale: float,
+    limits: tuple[float, int, int, float],
+    slots: Ints,
+    tokens: np.ndarray,
+    links: np.ndarray,
+    counts: Ints,
+    offsets: Ints,
+    sentences: Ints,
+    steps: Ints,
+    complete: Bools,
+) -> int:
+    """Search utterances until one overflows the buffers, and return how many did not."""
+    for utterance in range(len(sentences)):
+        first, end = offsets[utterance], offsets[utterance + 1]
+        _start(tokens, counts, sentences[utterance])
+        if (
+            _advance(graph, transitions, inputs[first:end], scorer, scale, limits, slots, tokens, links, counts)
+            < end - first
+        ):
+            return utterance
+        complete[utterance] = _finish(graph.final_costs, transitions.leave, tokens, links, counts, 0.0)
+        for link in range(counts[_LINKS]):
+            steps[first + link] = links[link].step
+    return len(sentences)
+
+
+@numba.njit(cache=True, nogil=True)
+def _start(tokens: np.ndarray, counts: Ints, sentence: int) -> None:
+    tokens[0].state, tokens[0].senone, tokens[0].cost = sentence, -1, 0
+    counts[_NEWEST], counts[_TOKENS], counts[_LINKS] = 0, 1, 0
+
+
+@numba.njit(cache=True, nogil=True)
+def _finish(
+    final_costs: Floats, leave: Floats, tokens: np.ndarray, links: np.ndarray, counts: Ints, lattice_beam: float
+) -> bool:
+    newest = tokens[counts[_NEWEST] : counts[_TOKENS]]
+    complete = False
+    for token in newest:
+        complete |= final_costs[token.state] < np.inf
+    leader = 0
+    for index, token in enumerate(newest):
+        token.slack = token.cost + leave[token.senone] + (final_costs[token.state] if complete else 0)
+        if token.slack < newest[leader].slack:
+            leader = index
+    best = newest[leader].slack
+    for token in newest:
+        token.slack = token.slack - best if lattice_beam > 0 else np.inf
+    newest[leader].slack = 0
+    _prune(tokens, links, counts, lattice_beam)
+    return complete
 
 
 @numba.njit(cache=True, nogil=True)
@@ -106,7 +171,7 @@ def _beam_for(tokens: np.ndarray, best: float, beam: float, min_active: int, max
     return place / bins_per_cost
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
 def _advance(
     graph: Graph,
     transitions: Transitions,
@@ -128,6 +193,7 @@ def _advance(
     emissions = np.empty(len(transitions.stay), dtype=np.float32)
     scored_at = np.full(len(transitions.stay), -1)
     histogram = np.empty(_HISTOGRAM_BINS, dtype=np.int64)
+    products = np.empty(len(scorer.constants), dtype=np.float32)
     on_demand = len(scorer.offsets) > 0
     for frame in range(len(inputs)):
         first, end, num_links = counts[_NEWEST], counts[_TOKENS], counts[_LINKS]
@@ -161,7 +227,7 @@ def _advance(
                     senone, cost = arc_senones[np.uint32(arc)], leaving + arc_costs[np.uint32(arc)]
                 if on_demand and scored_at[np.uint32(senone)] != frame:
                     scored_at[senone] = frame
-                    emissions[senone] = -scale * _best_product(scorer, inputs, frame, senone)
+                    emissions[senone] = -scale * score_rows(scorer, inputs, frame, senone, products)
                 cost += emissions[np.uint32(senone)]
                 if cost > cutoff:
                     continue

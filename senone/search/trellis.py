@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from senone.arrays import Floats, Ints, offsets_of
-from senone.hmm.alignment import NO_RUNS
+from senone.hmm.alignment import Alignment
 from senone.hmm.model import Transitions
 from senone.hmm.phones import FIRST, POSITIONS
 from senone.language.acceptor import EPSILON
@@ -22,15 +22,13 @@ class Trellis(NamedTuple):
     steps: Ints  # (links,) int32: the graph's arc, or ~state for a self-loop
 
 
-def runs_of(path: Trellis, graph: Graph) -> Ints:
-    """(runs, 3) phone, step and duration, for a trellis that is a single path."""
-    entries = np.flatnonzero(path.steps >= 0)
-    if not len(entries):
-        return NO_RUNS
-    states = graph.arc_targets[path.steps[entries]]
-    return np.column_stack(
-        [graph.state_phones[states], graph.state_steps[states], np.diff(entries, append=len(path.steps))]
-    )
+def alignment_of(steps: Ints, offsets: Ints, graph: Graph) -> Alignment:
+    """From each frame's step along the best paths of utterances that lie end to end, with these frame offsets."""
+    entries = np.flatnonzero(steps >= 0)
+    states = graph.arc_targets[steps[entries]]
+    ends = np.minimum(np.append(entries[1:], len(steps)), offsets[np.searchsorted(offsets, entries, side="right")])
+    phones, phone_steps = graph.state_phones[states], graph.state_steps[states].astype(np.int32)
+    return Alignment(np.searchsorted(entries, offsets), phones, phone_steps, (ends - entries).astype(np.int32))
 
 
 # A partial word: one way to reach a node from the boundary where the word began.

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, search_inputs
-from senone.arrays import Floats, Ints
+from senone.acoustic import AcousticModel
+from senone.arrays import Floats
 from senone.features.context import splice
 from senone.features.front_end import FrontEnd
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.affine import apply_affine, identity_affine, mllt_sums
 from senone.gmm.lda import lda_sums
-from senone.hmm.alignment import NO_RUNS, Alignment
+from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, transition_sums
 from senone.language.lexicon import Lexicon, read_lexicon
-from senone.search.aligner import Aligner, flat_start, transcript_graph
+from senone.search.aligner import align, flat_start, transcript_graph
 from senone.search.pronunciations import Usage, count_usage
 from senone.sums import Sums
 from senone.tensors import load_record, save_record
@@ -179,12 +179,6 @@ def _align(shard: Shard, model: AcousticModel, speech: Speech, beam: float, outp
         (shard.digest, shard.longest, fingerprint(*model.hmm.tree)),
         lambda: transcript_graph(_transcripts(shard, speech), _lexicon(shard.text, shard.digest), model.hmm),
     )
-    aligner = Aligner(graph, model.hmm, beam)
-
-    def runs(index: int) -> Ints:
-        frames = speech.utterance(index)
-        return aligner.align(index, *search_inputs(model.scorer, frames)) if len(frames) else NO_RUNS
-
-    alignment = Alignment.of([runs(index) for index in range(len(speech.ids))])
+    alignment = align(graph, model.hmm, model.scorer, speech.frames, speech.offsets, beam)
     write_alignment(output / shard.part, speech.ids, alignment)
     return alignment
