@@ -59,7 +59,7 @@ def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
         _refuse_too_small(path, given, len(splits["train"]), len(missing) + 1, problems)
     elif missing:
         splits |= hold_out(splits["train"], missing)
-    _warn_of_leaks(splits, problems)
+    _warn_of_shared_audio(splits, problems)
     sample_rate = settings.sample_rate or _choose_rate(splits["train"], headers, reading)
     _warn_of_narrow_audio(splits, sample_rate, headers, problems)
     resources = find_resources([path, root], problems)
@@ -84,7 +84,10 @@ def report_fault(utterance: Utterance, split: str, fault: Fault, problems: Probl
 
 def _screen(utterances: list[Utterance], split: str, headers: Headers, reading: Reading) -> list[Utterance]:
     kept = []
+    refused = {f"{each.file}:{each.line}" for each in reading.problems if each.fatal}
     for utterance in utterances:
+        if utterance.origin in refused:
+            continue
         faults = find_faults(utterance, headers, reading.settings.max_seconds if split == "train" else math.inf)
         for fault in faults:
             report_fault(utterance, split, fault, reading.problems)
@@ -142,8 +145,15 @@ def _warn_of_narrow_audio(splits: Splits, sample_rate: int, headers: Headers, pr
             problems.warn(utterances[rates.index(lowest)].origin, message, remedy)
 
 
-def _warn_of_leaks(splits: Splits, problems: Problems) -> None:
+def _warn_of_shared_audio(splits: Splits, problems: Problems) -> None:
     stretch = attrgetter("audio", "start", "channel", "command")
+    for utterances in splits.values():
+        first: dict[object, Utterance] = {}
+        if shared := [
+            each for each in utterances if first.setdefault((stretch(each), each.end), each).words != each.words
+        ]:
+            message = f"{len(shared)} utterances, such as {shared[0].id}, have the audio of another but not its words"
+            problems.warn(shared[0].origin, message, "If they are segments, give `start` and `end` in seconds.")
     trained = set(map(stretch, splits["train"]))
     for split in ("dev", "test"):
         if leaked := [each for each in splits[split] if stretch(each) in trained]:

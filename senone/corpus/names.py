@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from senone.corpus.layouts.reader import Splits, clean_name
 from senone.corpus.problems import Problems
@@ -19,7 +20,7 @@ def _named(utterances: list[Utterance]) -> list[Utterance]:
     for utterance in utterances:
         if not utterance.id:
             namesakes[clean_name(utterance.audio.stem)].add(utterance.audio)
-    names = {}
+    names: dict[Path, str] = {}
     for paths in namesakes.values():
         for depth in range(max(len(path.parts) for path in paths)):
             found = {path: clean_name("-".join([*path.parts[-1 - depth : -1], path.stem])) for path in paths}
@@ -50,6 +51,9 @@ def _distinct(utterances: list[Utterance], problems: Problems) -> list[Utterance
             continue
         if replace(utterance, origin=first.origin) == first:
             problems.warn(utterance.origin, f"{utterance.id} repeats {first.origin} and counts once", "Remove it.")
+        elif replace(utterance, origin=first.origin, words=first.words) == first:
+            message = f"{utterance.id} has another transcript at {first.origin}, which is the one used"
+            problems.warn(utterance.origin, message, "Remove the wrong one.")
         else:
             message = f"the id {utterance.id} is also used at {first.origin}"
             problems.refuse(utterance.origin, message, "Give each utterance its own id.")

@@ -15,6 +15,7 @@ from senone.corpus.records import Seconds, Utterance
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
 from senone.language.arpa import read_arpa
+from senone.language.jsgf import read_grammar
 from senone.language.lexicon import GARBAGE_PHONE, SILENCE_PHONE, Lexicon, build_lexicon, read_entries
 from senone.language.pronounce import complete_lexicon
 from senone.text import is_marker, read_lines
@@ -26,7 +27,7 @@ _MAX_THREADS = 8
 def validate_corpus(path: Path, settings: CorpusSettings) -> Corpus:
     """The corpus as far as it can be read, with all its problems, the fatal ones first. Bad input never raises.
 
-    Beyond what `load_corpus` checks, this decodes all audio and reads the lexicon, language model and text.
+    Beyond what `load_corpus` checks, this decodes all audio and reads the lexicon, language model, grammar and text.
     """
     corpus = inspect_corpus(path, settings)
     problems = Problems(corpus.problems)
@@ -35,10 +36,13 @@ def validate_corpus(path: Path, settings: CorpusSettings) -> Corpus:
     if corpus.lm:
         with problems.reading(corpus.lm):
             _check_coverage(corpus, corpus.lm, read_arpa(corpus.lm).words, problems)
-    for text in filter(None, (corpus.lm_text, corpus.grammar)):
-        with problems.reading(text):
-            if not sum(bool(line.strip()) for _, line in read_lines(text)):
-                problems.refuse(text, "the file is empty", "Fill or remove it.")
+    if corpus.grammar:
+        with problems.reading(corpus.grammar):
+            _check_coverage(corpus, corpus.grammar, read_grammar(corpus.grammar)[0], problems)
+    if corpus.lm_text:
+        with problems.reading(corpus.lm_text):
+            if not sum(bool(line.strip()) for _, line in read_lines(corpus.lm_text)):
+                problems.refuse(corpus.lm_text, "the file is empty", "Fill or remove it.")
     ordered = sorted(problems, key=lambda problem: (not problem.fatal, problem.file, problem.line or 0))
     return replace(corpus, problems=tuple(ordered))
 
@@ -71,6 +75,8 @@ def _check_lexicon(path: Path, problems: Problems) -> Lexicon:
     entries = []
     with problems.reading(path):
         entries = list(read_entries(path, problems))
+        if not entries:
+            problems.refuse(path, "the lexicon is empty", "Fill it, or remove it to have one derived.")
     uses = Counter(phone for _, _, pronunciation in entries for phone in set(pronunciation.phones))
     lonely = {phone for phone, count in uses.items() if count == 1} - {SILENCE_PHONE, GARBAGE_PHONE}
     if lonely and len(entries) >= _MIN_ENTRIES_TO_DOUBT_A_PHONE:
@@ -112,7 +118,5 @@ def _check_coverage(corpus: Corpus, path: Path, vocabulary: Iterable[str], probl
     for split in ("dev", "test"):
         words = [word for utterance in corpus.splits[split] for word in utterance.words if not is_marker(word)]
         if unknown := [word for word in words if word not in known]:
-            message = (
-                f"{len(unknown)} of the {len(words)} words of {split}, such as {unknown[0]}, are not in this model"
-            )
-            problems.warn(path, message, "They cannot be recognised; use a model with a larger vocabulary.")
+            message = f"{len(unknown)} of the {len(words)} words of {split}, such as {unknown[0]}, are not in this file"
+            problems.warn(path, message, "They cannot be recognised; add them if they should be.")

@@ -38,7 +38,8 @@ def read_folder(root: Path, reading: Reading) -> list[Utterance]:
     by_name = defaultdict(list)
     for key, path in audio.items():
         by_name[key.rpartition("/")[2]].append(path)
-    named = audio | {name: paths[0] for name, paths in by_name.items() if len(paths) == 1 and name not in audio}
+    named = {name: paths[0] for name, paths in by_name.items() if len(paths) == 1} | audio
+    named = {name.lower(): path for name, path in named.items()} | named
     utterances: list[Utterance] = []
     described: set[Path] = set()
     for key, files in groups.items():
@@ -124,7 +125,8 @@ def _listed(path: Path, key: str, named: dict[str, Path]) -> Iterator[tuple[int,
     for number, line in read_lines(path):
         if (match := _LISTED.match(line)) and match[1][0] not in "#;":
             name = _key(match[1])
-            yield number, name, named.get(folder + name) or named.get(name), match[2]
+            spellings = (folder + name, name, (folder + name).lower(), name.lower())
+            yield number, name, next((named[each] for each in spellings if each in named), None), match[2]
 
 
 def _is_list(path: Path, key: str, named: dict[str, Path]) -> bool:

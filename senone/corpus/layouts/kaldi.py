@@ -32,6 +32,8 @@ def read_kaldi(folder: Path, reading: Reading) -> list[Utterance]:
     listing = "segments" if (folder / "segments").is_file() else "wav.scp"
     if listing == "segments":
         sources = _segments(folder / "segments", sources, problems)
+        if not sources:
+            return []
     speakers = _speakers(folder, problems)
     utterances = []
     for key in sources | texts:
@@ -134,4 +136,6 @@ def _read_keyed(path: Path, problems: Problems) -> dict[str, _Line]:
             first = lines.setdefault(clean_name(key), line)
             if first.value != line.value:
                 problems.refuse(line.origin, f"the id {key} is also on {first.origin}", "Give each line its own id.")
+        if not lines and path.name in ("wav.scp", "text", "segments"):
+            problems.refuse(path, "the file is empty", "Write it again.")
     return lines

@@ -53,26 +53,28 @@ def read_rows(
     candidates = [here, here / "clips", here / "wavs", here / "wav", here / "audio", here / split, here.parent]
     folders = [folder for folder in candidates if folder.is_dir()]
     splits: Splits = {}
+    rows = list(rows)
+    # Where nothing has a start, a duration only describes the file, and may be rounded or in another unit.
+    has_segments = any(row.get("start") for _, row in rows)
     for number, row in rows:
         origin = f"{path}:{number}"
         if not row.get("audio") and not row.get("text"):
             reading.problems.warn(origin, "the row has neither audio nor text and is skipped", "Fill or remove it.")
             continue
         try:
-            own_split = split_within(row["split"]) if row.get("split") else split
+            own_split = (split_within(row["split"]) or split_within(path.name)) if row.get("split") else split
             if own_split is None:
                 raise ValueError(f"the split {row['split'][:40]!r} is not train, dev or test")
-            splits.setdefault(own_split, []).append(_utterance(row, folders, origin, decimal_comma))
+            splits.setdefault(own_split, []).append(_utterance(row, folders, origin, has_segments, decimal_comma))
         except ValueError as error:
             reading.problems.refuse(origin, str(error), "Correct the value.")
     return splits
 
 
-def _utterance(row: Row, folders: list[Path], origin: str, decimal_comma: bool) -> Utterance:
+def _utterance(row: Row, folders: list[Path], origin: str, has_segments: bool, decimal_comma: bool) -> Utterance:
     start = parse_seconds(row["start"], decimal_comma=decimal_comma) if row.get("start") else 0.0
     end = parse_end(row.get("end", ""), decimal_comma=decimal_comma)
-    # A duration without a start only describes the file, and is often rounded.
-    if row.get("start") and row.get("duration") and not row.get("end"):
+    if has_segments and row.get("duration") and not row.get("end"):
         end = round(start + parse_seconds(row["duration"], decimal_comma=decimal_comma), 7)
     return Utterance(
         id=clean_name(row.get("id", "")),

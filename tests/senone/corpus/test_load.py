@@ -112,6 +112,7 @@ def test_fatal_problems_come_all_at_once(root):
         ({"supervisions.jsonl": '{"recording_id": "a"}'}, "no recordings manifest"),
         ({"cuts.jsonl": '{"supervisions": [{}]}'}, "has no 'start'"),
         ({"train/wav.scp": "a a.wav\n"}, "text: cannot be read"),
+        ({"train/wav.scp": "a a.wav\n", "train/text": "a yes\n", "train/segments": ""}, "segments: the file is empty"),
         ({"a.wav": "", "a.TextGrid": "nonsense"}, "not a TextGrid"),
     ],
 )
@@ -148,6 +149,26 @@ def test_repeats_and_leaks_are_reported(root):
     assert len(corpus.splits["test"]) == 1
     assert "counts once" in corpus.problems[0].message
     assert "also in train" in corpus.problems[1].message
+
+
+def test_of_two_transcripts_for_one_recording_the_first_is_used(root):
+    write(root, {"train.csv": "audio,text\na.wav,yes\na.wav,no\n"})
+    corpus = load_corpus(root, DEFAULTS)
+    assert [each.words for each in corpus.splits["train"]] == [("YES",)]
+    assert "another transcript" in corpus.problems[0].message
+
+
+def test_segments_with_unknown_column_names_do_not_pass_silently(root):
+    write(root, {"train.csv": "id,audio,text,from_ms\nx,a.wav,yes,0\ny,a.wav,no,500\n"})
+    (problem,) = load_corpus(root, DEFAULTS).problems
+    assert "`start` and `end`" in problem.remedy
+
+
+def test_a_duration_counts_only_among_segments(root):
+    write(root, {"train.csv": "audio,text,offset,duration\na.wav,yes,,0.25\na.wav,no,0.25,0.5\n"})
+    write(root, {"test.csv": "audio,text,duration\ne.wav,yes,0.25\n"})
+    durations = load_corpus(root, DEFAULTS).durations
+    assert (durations["train"], durations["test"]) == ((0.25, 0.5), (1.0,))
 
 
 def test_an_unknown_command_runs_only_when_allowed(root):
