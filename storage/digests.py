@@ -13,7 +13,7 @@ from stat import S_ISREG
 from senone.files import write_atomically
 
 _SOURCE_ROOT = Path(__file__).parent.parent
-_OUR_IMPORT = re.compile(r"^\s*from ((?:senone|storage|tasks)\.[\w.]+) import", re.MULTILINE)
+_OUR_IMPORT = re.compile(r"^\s*from ((?:senone|storage|tasks|flows)\.[\w.]+) import", re.MULTILINE)
 # These run stages, and cannot change what a stage makes.
 _PLUMBING = {"tasks.job", "tasks.cluster", "storage.workspace", "storage.digests"}
 UNREADABLE = "unreadable"

@@ -1,0 +1,182 @@
+"""What workers prepare for the report: misfits of training utterances, audio clips, and one utterance's portrait."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from safetensors.numpy import load_file, save_file
+
+from senone.acoustic import AcousticModel
+from senone.arrays import Floats, Ints, offsets_of
+from senone.corpus.audio import read_audio
+from senone.corpus.records import Seconds, Utterance
+from senone.errors import InputError
+from senone.features.spectral import FeatureExtractor
+from senone.gmm.affine import apply_affine
+from senone.hmm.alignment import Alignment
+from senone.hmm.phones import FIRST, POSITIONS, SILENCE
+from senone.hmm.suspects import measure_misfit
+from senone.language.lexicon import read_lexicon
+from senone.search.aligner import align, transcript_graph
+from senone.tree.tree import Tree
+from storage.alignments import read_alignment
+from storage.transcripts import read_words
+from tasks.shards.speech import Shard, read_speech
+
+CLIP_SECONDS = 20
+_CLIP_RATE = 16000
+_PORTRAIT_SECONDS = 8  # Of a longer utterance, only the start is drawn.
+_PORTRAIT_BEAM = 20
+_WINDOW_SECONDS = 0.016
+
+
+class Suspect(NamedTuple):
+    id: str
+    score: float | None  # None if it could not be aligned.
+    worst_second: Seconds | None
+    text: str
+
+
+def measure_shard(shard: Shard, aligner: Path) -> list[Suspect]:
+    """Each utterance, with its mean shortfall as its score."""
+    model = AcousticModel.load(aligner)
+    speech, alignment = read_speech(shard, model.front_end), read_alignment(aligner / shard.part)
+    misfit = measure_misfit(
+        model.unadapted or model.mixtures,
+        speech.aligned_frames(alignment),
+        alignment.frame_senones(model.hmm.tree),
+        np.diff(speech.offsets) * alignment.aligned,
+    )
+    seconds = (misfit.worst_frames * model.front_end.settings.features.frame_shift).round(2)
+    rows = zip(
+        speech.ids, misfit.shortfalls.tolist(), seconds.tolist(), read_words(shard.text / shard.part), strict=True
+    )
+    return [
+        Suspect(id_, *((shortfall, second) if shortfall < np.inf else (None, None)), " ".join(words))
+        for id_, shortfall, second, words in rows
+    ]
+
+
+def write_clip(work: tuple[Utterance, Path]) -> None:
+    """The start of an utterance as a small MP3, which every browser plays. No file if the audio cannot be read."""
+    utterance, path = work
+    end = min(utterance.end or np.inf, utterance.start + CLIP_SECONDS)
+    try:
+        samples = read_audio(replace(utterance, end=end), _CLIP_RATE)
+    except InputError:
+        return  # The stage that extracts its features has said why.
+    samples *= 0.9 / max(np.abs(samples).max(), 0.01)
+    soundfile.write(path, samples, _CLIP_RATE, format="MP3", bitrate_mode="CONSTANT", compression_level=0.9)
+
+
+class Segment(NamedTuple):
+    label: str
+    start: Seconds
+    end: Seconds
+
+
+class Portrait(NamedTuple):
+    """One utterance as a model sees it. Both arrays span `seconds`."""
+
+    id: str
+    seconds: Seconds
+    sample_rate: int
+    phone_names: Sequence[str]
+    words: Sequence[Segment]
+    phones: Sequence[Segment]
+    spectrogram: Floats  # (frames, frequencies) decibels, up to half the sample rate
+    posteriors: Floats  # (frames, phone names)
+
+    def save(self, folder: Path) -> None:
+        fields = self._asdict()
+        arrays = {name: np.ascontiguousarray(fields.pop(name), np.float32) for name in ("spectrogram", "posteriors")}
+        save_file(arrays, folder / "portrait.safetensors")
+        (folder / "portrait.json").write_text(json.dumps(fields))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Portrait":
+        fields = json.loads((folder / "portrait.json").read_bytes())
+        tiers = {name: [Segment(*each) for each in fields[name]] for name in ("words", "phones")}
+        return cls(**fields | tiers | load_file(folder / "portrait.safetensors"))
+
+
+def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: Path) -> bool:
+    """Portray the first of one speaker's utterances, if its words can be aligned. The rest help to fit the voice."""
+    model = AcousticModel.load(model_folder)
+    settings, hmm = model.front_end.settings, model.hmm
+    extract = FeatureExtractor(settings.features, settings.sample_rate)
+    audio = [read_audio(each, settings.sample_rate) for each in utterances]
+    features = model.front_end([extract(samples) for samples in audio])
+    frames, offsets = np.concatenate(features), offsets_of([len(each) for each in features])
+    lexicon = read_lexicon(model_folder / "lexicon.txt")
+    graph = transcript_graph([each.words for each in utterances], lexicon, hmm, model.usage)
+    scorer = model.unadapted or model.scorer
+    if model.adaptation != "none":
+        first_pass = align(graph, hmm, scorer, frames, offsets, _PORTRAIT_BEAM)
+        transform = model.adapter.estimate(frames[np.repeat(first_pass.aligned, np.diff(offsets))], first_pass, None)
+        if transform is not None:
+            scorer, frames = model.scorer, apply_affine(transform, frames)
+    frames = frames[: offsets[1]]
+    alignment = align(graph, hmm, scorer, frames, offsets[:2], _PORTRAIT_BEAM)
+    if not alignment.aligned[0]:
+        return False
+
+    frames = frames[: int(_PORTRAIT_SECONDS / extract.frame_seconds)]
+    seconds = len(frames) * extract.frame_seconds
+    words, phones = (
+        [each._replace(end=min(each.end, seconds)) for each in tier if each.start < seconds]
+        for tier in _tiers(alignment, utterances[0].words, hmm.phones, extract.frame_seconds)
+    )
+    bases = senone_bases(hmm.tree)
+    if hasattr(scorer, "log_posteriors"):
+        scores = scorer.log_posteriors(frames)
+    else:
+        scores = scorer.scores(frames) - np.log(np.bincount(bases))[bases]  # Every phone is as likely beforehand.
+    posteriors = np.exp(scores - scores.max(axis=1, keepdims=True)) @ np.eye(len(hmm.phones))[bases]
+    posteriors /= posteriors.sum(axis=1, keepdims=True)
+    spectrogram = _spectrogram(audio[0], extract, len(frames))
+    portrait = Portrait(
+        utterances[0].id, seconds, settings.sample_rate, hmm.phones, words, phones, spectrogram, posteriors
+    )
+    portrait.save(output)
+    return True
+
+
+def senone_bases(tree: Tree) -> Ints:
+    """(senones,) the base phone under whose roots each senone lies."""
+    bases = np.zeros(tree.num_senones, dtype=np.int64)
+    references, owners = tree.roots.ravel(), np.repeat(np.arange(len(tree.roots)), tree.roots.shape[1])
+    while len(references):
+        leaves = references < 0
+        bases[~references[leaves]] = owners[leaves]
+        references, owners = tree.children[references[~leaves]].ravel(), np.repeat(owners[~leaves], 2)
+    return bases
+
+
+def _tiers(
+    alignment: Alignment, words: Sequence[str], phone_names: Sequence[str], frame_seconds: Seconds
+) -> tuple[list[Segment], list[Segment]]:
+    """The words and the phones of one aligned utterance."""
+    whole = alignment.whole_phones()
+    phones, times = whole.phones, (offsets_of(whole.durations) * frame_seconds).tolist()
+    bounds = [*np.flatnonzero(phones % POSITIONS <= FIRST), len(phones)]
+    spans = [(times[first], times[last]) for first, last in pairwise(bounds) if phones[first] != SILENCE]
+    if len(spans) != len(words):  # A word that is pronounced as silence cannot be told from a pause.
+        words, spans = [" ".join(words)], [(0, times[-1])]
+    return (
+        [Segment(word, *span) for word, span in zip(words, spans, strict=True)],
+        [Segment(phone_names[phone // POSITIONS], *span) for phone, span in zip(phones, pairwise(times), strict=True)],
+    )
+
+
+def _spectrogram(samples: Floats, extract: FeatureExtractor, num_frames: int) -> Floats:
+    """(frames, frequencies) decibels, from short windows about the middles of the model's frames."""
+    width = min(int(_WINDOW_SECONDS * extract.sample_rate), extract.length)
+    rows = (extract.length - width) // 2 + extract.shift * np.arange(num_frames)[:, None] + np.arange(width)
+    tilted = samples[rows] - 0.97 * samples[np.maximum(rows - 1, 0)]
+    return 20 * np.log10(np.abs(np.fft.rfft(tilted * np.hanning(width))) + 1e-6)
