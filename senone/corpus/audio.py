@@ -60,6 +60,12 @@ def probe(path: Path, command: str | None = None) -> AudioInfo:
 
 def read_audio(utterance: Utterance, sample_rate: int) -> Floats:
     """(samples,) float32 in [-1, 1]: the utterance's segment and channel at `sample_rate`. InputError if unreadable."""
+    return np.concatenate(list(stream_audio(utterance, sample_rate)))
+
+
+def stream_audio(utterance: Utterance, sample_rate: int) -> Iterator[Floats]:
+    """The samples of `read_audio` in blocks, so that a long recording is never in memory whole."""
+    count = 0
     with _open(utterance.audio, utterance.command) as sound:
         if utterance.channel is not None and not 0 <= utterance.channel < sound.channels:
             raise InputError(f"{utterance.audio}: has no channel {utterance.channel} (they count from 0)")
@@ -74,13 +80,11 @@ def read_audio(utterance: Utterance, sample_rate: int) -> Floats:
             run_up = min(first, sound.samplerate) if sound.format == "MP3" else 0  # A frame draws on those before it.
             sound.seek(first - run_up)
             sound.read(run_up)
-        blocks = _mono_blocks(sound, last - first, utterance)
-        if sound.samplerate != sample_rate:
-            blocks = _resampled(blocks, sound.samplerate, sample_rate)
-        samples = np.concatenate([np.empty(0, np.float32), *blocks])
-    if not len(samples):
+        for block in resampled(_mono_blocks(sound, last - first, utterance), sound.samplerate, sample_rate):
+            count += len(block)
+            yield np.clip(block, -1, 1, out=block)
+    if not count:
         raise InputError(f"{utterance.audio}: holds no samples")
-    return np.clip(samples, -1, 1, out=samples)
 
 
 def _plain_header(path: Path) -> AudioInfo | None:
@@ -117,10 +121,10 @@ def _mono_blocks(sound: soundfile.SoundFile, frames: int, utterance: Utterance) 
     for block in _blocks(sound, frames):
         if sound.subtype in ("FLOAT", "DOUBLE") and not np.isfinite(block).all():
             raise InputError(f"{utterance.audio}: holds samples that are not finite numbers")
-        yield _mix(block) if utterance.channel is None else np.ascontiguousarray(block[:, utterance.channel])
+        yield mix(block) if utterance.channel is None else np.ascontiguousarray(block[:, utterance.channel])
 
 
-def _mix(block: Floats) -> Floats:
+def mix(block: Floats) -> Floats:
     """(frames, channels) to (frames,): the mean of the channels that hold something."""
     if block.shape[1] == 1:
         return block[:, 0]
@@ -131,7 +135,11 @@ def _mix(block: Floats) -> Floats:
     return channels[powers.argmax()].copy() if cancels else mixed
 
 
-def _resampled(blocks: Iterator[Floats], source_rate: int, target_rate: int) -> Iterator[Floats]:
+def resampled(blocks: Iterator[Floats], source_rate: int, target_rate: int) -> Iterator[Floats]:
+    """Blocks of (samples,) float32 at another rate."""
+    if source_rate == target_rate:
+        yield from blocks
+        return
     stream = soxr.ResampleStream(source_rate, target_rate, num_channels=1, dtype="float32")
     for block in blocks:
         yield stream.resample_chunk(block)

@@ -43,9 +43,12 @@ class FrontEnd:
     def dimension(self) -> int:
         return self.projection.shape[1]
 
-    def __call__(self, utterances: Sequence[Floats]) -> list[Floats]:
-        """One speaker's raw utterances, each (frames, raw dimension), to (frames, dimension)."""
-        normalised = normalise_speaker(self.cmvn, self.settings.cmvn, utterances)
+    def __call__(self, utterances: Sequence[Floats], heard: Sequence[Floats] = ()) -> list[Floats]:
+        """One speaker's raw utterances, each (frames, raw dimension), to (frames, dimension).
+
+        Raw frames that were `heard` earlier count toward the speaker's statistics too.
+        """
+        normalised = normalise_speaker(self.cmvn, self.settings.cmvn, [*heard, *utterances])[len(heard) :]
         return [splice(frames, self.context) @ self.projection for frames in normalised]
 
     def save(self, folder: Path) -> None:

@@ -45,6 +45,13 @@ class BeamSearch:
                 return
             self._make_room(stuck=done == 0)
 
+    def best_so_far(self, frames: int) -> Ints:
+        """(frames,) the steps of the leading path through the `frames` consumed so far. The search can go on."""
+        steps = np.full(frames, ~0, dtype=np.int32)
+        leader = self._counts[_NEWEST] + self._tokens["cost"][self._counts[_NEWEST] : self._counts[_TOKENS]].argmin()
+        _trace_back(self._tokens, self._links[: self._counts[_LINKS]], leader, steps)
+        return steps
+
     def finish(self) -> tuple[Trellis, bool]:
         """The paths within the lattice beam, and whether they end where a sentence may. If none does, all count."""
         buffers = self._tokens, self._links, self._counts
@@ -146,6 +153,15 @@ def _finish(
     newest[leader].slack = 0
     _prune(tokens, links, counts, lattice_beam)
     return complete
+
+
+@numba.njit(cache=True, nogil=True)
+def _trace_back(tokens: np.ndarray, links: np.ndarray, token: int, steps: Ints) -> None:
+    frame = len(steps)
+    for index in range(len(links) - 1, -1, -1):
+        if links[index].target == token and links[index].cost <= tokens[token].cost:
+            frame -= 1
+            steps[frame], token = links[index].step, links[index].source
 
 
 @numba.njit(cache=True, nogil=True)
