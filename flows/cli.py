@@ -1,14 +1,23 @@
 """The command line."""
 
+import errno
 import sys
 
 import typer
 
 from flows.commands.download import download
+from flows.commands.gc import gc
+from flows.commands.plan import plan
+from flows.commands.retry import retry
+from flows.commands.runs import compare, runs
+from flows.commands.score import score
 from flows.commands.train import demo, train
 from flows.commands.transcribe import transcribe
+from flows.commands.up import up
 from flows.commands.validate import validate
 from senone.errors import InputError
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     help="Turn transcribed audio into a trained speech recogniser.",
@@ -17,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, validate, transcribe, download):
+for command in (demo, train, validate, transcribe, score, download, up, plan, retry, runs, compare, gc):
     app.command()(command)
 
 
@@ -26,3 +35,7 @@ def main() -> None:
         app(prog_name="senone")
     except InputError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.errno not in _DISK_FULL:
+            raise
+        sys.exit(f"Error: {error}. Free some space, perhaps with `senone gc`, and repeat the command.")

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from storage.runs import StageRecord
 from storage.workspace import Artifact
-from tasks.pipeline import StageRecord
 
 
 class SplitResult(BaseModel):
@@ -32,13 +32,33 @@ class SystemResult(BaseModel):
     test: SplitResult
 
 
+class Promotion(BaseModel):
+    system: str
+    model: Path
+    promoted: bool
+    error_rate: float  # Both on today's dev set.
+    incumbent_error_rate: float | None = None
+
+    def describe(self) -> str:
+        candidate = f"{self.system} ({self.error_rate:.2%} WER on dev)"
+        if self.incumbent_error_rate is None:
+            return f"{candidate} is {'now' if self.promoted else 'already'} {self.model}."
+        incumbent = f"the incumbent ({self.incumbent_error_rate:.2%})"
+        if self.promoted:
+            return f"{candidate} replaces {incumbent} as {self.model}."
+        return f"{candidate} is worse than {incumbent}, which stays as {self.model}."
+
+
 class RunResult(BaseModel):
+    run: str
+    run_id: str
     systems: dict[str, SystemResult]
     stages: list[StageRecord]
     corpus: dict[str, Any]
     perplexity: dict[str, float]  # Of each n-gram model, on dev.
     warnings: list[str]
     report: Path | None = None
+    promotion: Promotion | None = None
 
 
 def system_result(name: str, artifacts: dict[str, Artifact]) -> SystemResult:

@@ -6,12 +6,13 @@ import sys
 import threading
 from pathlib import Path
 
+from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from flows.results import RunResult
-from tasks.pipeline import StageRecord
+from storage.runs import StageRecord
 
 _WARNINGS_SHOWN = 20
 
@@ -34,10 +35,14 @@ class ProgressBars(Progress):
             self.update(self._bars[stage], completed=done, total=total or None)
 
     def stage_finished(self, record: StageRecord) -> None:
+        if self.remove(record.name):
+            self.console.print(f"{record.name:<24} {record.seconds:7.1f} s")
+
+    def remove(self, stage: str) -> bool:
         with self._changing:
-            if record.name in self._bars:
-                self.remove_task(self._bars.pop(record.name))
-                self.console.print(f"{record.name:<24} {record.seconds:7.1f} s")
+            if (bar := self._bars.pop(stage, None)) is not None:
+                self.remove_task(bar)
+            return bar is not None
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -53,7 +58,8 @@ def print_warnings(console: Console, result: RunResult) -> None:
 
 
 def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
-    table = Table("System", "Dev WER", "Test WER", "95% interval", "Sub", "Del", "Ins", "Test CER", "Decoder")
+    headers = "System", "Dev WER", "Test WER", "95% interval", "Sub", "Del", "Ins", "CER", "Decoder"
+    table = Table(*headers, box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for column in table.columns[1:-1]:
         column.justify = "right"
     for name, system in result.systems.items():
@@ -61,7 +67,7 @@ def print_results(console: Console, result: RunResult, audio: Path | None = None
         rates = (
             f"{system.dev.error_rate:.1%}",
             f"{test.error_rate:.1%}",
-            f"{test.interval[0]:.1%} to {test.interval[1]:.1%}",
+            f"{100 * test.interval[0]:.1f}-{test.interval[1]:.1%}",
         )
         counts = map(str, (test.substitutions, test.deletions, test.insertions))
         table.add_row(name, *rates, *counts, f"{test.character_error_rate:.1%}", system.decoder)
@@ -72,12 +78,13 @@ def print_results(console: Console, result: RunResult, audio: Path | None = None
         console.print(f"Dev perplexity of {name}: {value:.1f}")
     cached = sum(stage.cached for stage in result.stages)
     console.print(f"{len(result.stages) - cached} stages computed, {cached} cached.")
+    if result.promotion:
+        console.print(result.promotion.describe())
     if result.report:
         console.print(f"Report: {result.report}")
     best = min(result.systems.values(), key=lambda system: system.dev.error_rate)
-    console.print(
-        f"\nTry the best model on dev:\n  {shlex.join([_program(), 'transcribe', _short(best.model), _short(audio) if audio else 'AUDIO'])}"
-    )
+    command = shlex.join([_program(), "transcribe", _short(best.model), _short(audio) if audio else "AUDIO"])
+    console.print(f"\nTry the best model on dev:\n  {command}")
 
 
 def _program() -> str:

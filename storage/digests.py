@@ -41,7 +41,8 @@ def file_digests(paths: Iterable[Path], memo_path: Path) -> dict[Path, str]:
             known |= {
                 str(path): [stamps[path], digest] for path, digest in zip(stale, pool.map(_read, stale), strict=True)
             }
-        write_atomically(memo_path, json.dumps(known))
+        with suppress(OSError):  # The memo only saves time.
+            write_atomically(memo_path, json.dumps(known))
     return {path: known[str(path)][1] if stamp else UNREADABLE for path, stamp in stamps.items()}
 
 

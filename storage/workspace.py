@@ -4,17 +4,21 @@ workspace.json                          the format's version
 artifacts/STAGE/KEY/                    a stage's files, never changed once committed
 artifacts/STAGE/KEY/_manifest.json      written last: the commit
 artifacts/STAGE/KEY/_scratch/           checkpoints, until the commit
+runs/ID.json                            what each run was asked, and what it used
+models/DIGEST/, current, previous       promoted models, and links to the last two
+pins/NAME                               an artifact that something outside the workspace uses
 """
 
 import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from senone.errors import InputError
@@ -24,6 +28,8 @@ from storage.digests import digest_of, file_digest
 FORMAT_VERSION = 1
 # The underscore makes Parquet readers pass these over, so an artifact's folder opens as a dataset.
 MANIFEST, SCRATCH = "_manifest.json", "_scratch"
+KEY_LENGTH = 20
+_MARKER = "workspace.json"
 
 
 class Identity(BaseModel, frozen=True):
@@ -35,7 +41,7 @@ class Identity(BaseModel, frozen=True):
 
     @property
     def key(self) -> str:
-        return digest_of([self.code, self.inputs])[:20]
+        return digest_of([self.code, self.inputs])[:KEY_LENGTH]
 
 
 class Artifact(BaseModel, frozen=True):
@@ -54,6 +60,11 @@ class Artifact(BaseModel, frozen=True):
         """The Parquet shards, in order."""
         return [self.path / name for name in sorted(self.sizes) if name.startswith("part-")]
 
+    def is_intact(self) -> bool:
+        """Whether the folder still holds this very commit."""
+        found = read_artifact(self.path)
+        return found is not None and found.created == self.created
+
 
 def part_name(index: int) -> str:
     return f"part-{index:05d}.parquet"
@@ -62,7 +73,7 @@ def part_name(index: int) -> str:
 class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
-        marker = self.root / "workspace.json"
+        marker = self.root / _MARKER
         try:
             version = json.loads(marker.read_bytes())["format_version"]
         except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -75,25 +86,40 @@ class Workspace:
             if version > FORMAT_VERSION:
                 raise InputError(f"{self.root} was made by a newer Senone (format {version}). Upgrade.")
 
+    @classmethod
+    def existing(cls, root: Path) -> "Workspace":
+        """For commands that only look or tidy, and so should never make one."""
+        if not (root.expanduser() / _MARKER).is_file():
+            raise InputError(f"{root} is not a Senone workspace. Name one with --workspace.")
+        return cls(root)
+
     def folder(self, identity: Identity) -> Path:
         return self.root / "artifacts" / identity.stage / identity.key
 
     def find(self, identity: Identity) -> Artifact | None:
-        """The committed artifact, unless one of its files is gone or cut short."""
-        return _read_artifact(self.folder(identity))
+        """The committed artifact, unless one of its files is gone or changed."""
+        return read_artifact(self.folder(identity))
 
     def artifacts(self, stage: str = "") -> list[Artifact]:
         """The whole artifacts of a stage, or of all whose names continue this one, newest first."""
-        found = (_read_artifact(path.parent) for path in (self.root / "artifacts" / stage).rglob(MANIFEST))
+        found = (read_artifact(path.parent) for path in (self.root / "artifacts" / stage).rglob(MANIFEST))
         return sorted(filter(None, found), key=lambda artifact: artifact.created, reverse=True)
 
     @contextmanager
-    def lock(self, identity: Identity) -> Iterator[None]:
+    def lock(self, identity: Identity, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Keep other runs from doing the same work. The system frees the lock when its holder dies."""
         folder = self.folder(identity)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
+        lock = FileLock(folder.with_suffix(".lock"))
+        while not lock.is_locked:
+            try:
+                lock.acquire(timeout=0.3)
+            except Timeout:
+                while_waiting()
+        try:
             yield
+        finally:
+            lock.release()
 
     def begin(self, identity: Identity, afresh: bool = False) -> Path:
         """An uncommitted folder, empty but for the checkpoints of an earlier attempt."""
@@ -115,7 +141,7 @@ class Workspace:
         files = {name.as_posix(): folder / name for name in sorted(names) if name.parts[0] != SCRATCH}
         artifact = Artifact(
             identity=identity,
-            digest=digest_of({name: file_digest(path) for name, path in files.items()}),
+            digest=_content_digest(folder, files),
             sizes={name: path.stat().st_size for name, path in files.items()},
             summary=summary,
             seconds=seconds,
@@ -124,12 +150,35 @@ class Workspace:
         )
         write_atomically(folder / MANIFEST, artifact.model_dump_json(indent=1))
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
-        return _read_artifact(folder) or artifact
+        return read_artifact(folder) or artifact
 
 
-def _read_artifact(folder: Path) -> Artifact | None:
-    with suppress(OSError, ValueError):
-        artifact = Artifact(**json.loads((folder / MANIFEST).read_bytes()), path=folder)
-        if all((folder / name).stat().st_size == size for name, size in artifact.sizes.items()):
-            return artifact
-    return None
+def read_manifest(folder: Path) -> Artifact | None:
+    """What was committed in a folder, whatever has become of its files."""
+    try:
+        return Artifact(**json.loads((folder / MANIFEST).read_bytes()), path=folder)
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def read_artifact(folder: Path) -> Artifact | None:
+    """The artifact in a folder, if it is whole. Only files that were written to since the commit have to be read."""
+    if (artifact := read_manifest(folder)) is None:
+        return None
+    try:
+        found = {name: (folder / name).stat() for name in artifact.sizes}
+        if any(status.st_size != artifact.sizes[name] for name, status in found.items()):
+            return None
+        committed = (folder / MANIFEST).stat().st_mtime_ns
+        if any(status.st_mtime_ns > committed for status in found.values()):
+            if _content_digest(folder, artifact.sizes) != artifact.digest:
+                return None
+            with suppress(OSError):
+                os.utime(folder / MANIFEST)
+    except OSError:
+        return None
+    return artifact
+
+
+def _content_digest(folder: Path, names: Iterable[str]) -> str:
+    return digest_of({name: file_digest(folder / name) for name in names})

@@ -11,6 +11,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tasks.shards.calls import call_with_threads, total_of
+from tasks.worker_logs import forward_logs
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -53,6 +54,7 @@ class Cluster:
                 raise RuntimeError("The run has ended.")
             if self._client is None:
                 self._client = self._connect()
+                forward_logs(self._client)
             return self._client
 
     def close(self) -> None:

@@ -1,11 +1,11 @@
 """`senone train` and `senone demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from flows.environment import configure_prefect
+from flows.environment import configure_prefect, loading
 
 DEMO_CORPUS = Path(__file__).parent.parent / "demo_corpus"
 
@@ -17,6 +17,10 @@ SetOption = Annotated[
 ]
 WorkspaceOption = Annotated[Path, Option(help="The folder that keeps each stage's result.")]
 WorkersOption = Annotated[int | None, Option(min=1, help="Worker processes.", show_default="one a core")]
+SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster to use instead.")]
+ForceOption = Annotated[
+    list[str] | None, Option(metavar="STAGE", help="Redo this stage, such as train/tri, or all that start so: decode.")
+]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object. Progress goes to standard error.")]
 
 WORKSPACE = Path("senone-workspace")
@@ -29,35 +33,20 @@ def train(
     assignments: SetOption = None,
     workspace: WorkspaceOption = WORKSPACE,
     workers: WorkersOption = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster to use instead.")] = None,
-    force: Annotated[list[str] | None, Option(metavar="STAGE", help="Redo this stage.")] = None,
+    scheduler: SchedulerOption = None,
+    force: ForceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train recognisers on a corpus, and score them."""
-    configure_prefect()
-    from flows.recipe import DEFAULT_SYSTEMS, load_recipe
-    from flows.systems import check_systems
-    from flows.terminal import ProgressBars, plain_console, print_results, print_warnings
-    from flows.train import OBSERVER
-    from flows.train import train as train_flow
-    from senone.search.engines import choose_engine
-
-    settings = load_recipe(recipe, assignments or ())
-    names = list(DEFAULT_SYSTEMS if systems is None else dict.fromkeys(systems.replace(",", " ").split()))
-    check_systems(names)
-    console = plain_console(stderr=True)
-    if settings.search.engine == "auto" and choose_engine("auto") == "native":
-        console.print("k2 is not installed, so the native engine will decode.")
-    with ProgressBars(console) as bars:
-        OBSERVER.set(bars)
-        result = train_flow(
-            str(corpus.resolve()), names, settings, str(workspace.resolve()), workers, scheduler, force or []
-        )
-    print_warnings(console, result)
-    if as_json:
-        print(result.model_dump_json())
-    else:
-        print_results(plain_console(), result, _demo_audio() if corpus == DEMO_CORPUS else None)
+    parameters = {
+        "corpus": str(corpus.expanduser().resolve()),
+        "workspace": str(workspace.expanduser().resolve()),
+        "workers": workers,
+        "scheduler": scheduler,
+        "force": force or [],
+    }
+    audio = _demo_audio() if corpus == DEMO_CORPUS else None
+    run_and_print("train", parameters | read_choices(systems, recipe, assignments), as_json, audio=audio)
 
 
 def demo(
@@ -69,6 +58,34 @@ def demo(
 ) -> None:
     """Train on the bundled corpus of synthetic speech, start to finish."""
     train(DEMO_CORPUS, systems, None, assignments, workspace, workers, as_json=as_json)
+
+
+def read_choices(systems: str | None, recipe: Path | None, assignments: list[str] | None) -> dict[str, Any]:
+    """The flows' parameters `systems` and `recipe`."""
+    configure_prefect()
+    with loading():
+        from flows.preparation import with_absolute_paths
+        from flows.recipe import DEFAULT_SYSTEMS, load_recipe
+        from flows.systems import check_systems
+
+    names = list(DEFAULT_SYSTEMS if systems is None else dict.fromkeys(systems.replace(",", " ").split()))
+    check_systems(names)
+    return {"systems": names, "recipe": with_absolute_paths(load_recipe(recipe, assignments or ()))}
+
+
+def run_and_print(
+    flow: str, parameters: dict[str, Any], as_json: bool, run_id: str | None = None, audio: Path | None = None
+) -> None:
+    from flows.launch import launch
+    from flows.terminal import plain_console, print_results, print_warnings
+
+    console = plain_console(stderr=True)
+    result = launch(flow, parameters, console, run_id)
+    print_warnings(console, result)
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        print_results(plain_console(), result, audio)
 
 
 def _demo_audio() -> Path:
