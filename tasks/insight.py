@@ -63,8 +63,8 @@ class Examples(_Findings):
 
 def rank_suspects(job: Job, features: Artifact, lexicon: Artifact, aligner: Artifact, audio: Audio) -> Summary:
     """Rank every training utterance by how badly its audio fits its transcript. The unaligned come first."""
-    parts = job.cluster.map(measure_shard, training_shards(features, lexicon), aligner.path, progress=job.progress)
-    measured = sorted(each for part in parts for each in part)
+    # `total` sends each shard to the worker that still has its frames from training.
+    measured = sorted(job.cluster.total(measure_shard, training_shards(features, lexicon), aligner.path))
     scores = standard_scores(np.array([np.inf if each.score is None else each.score for each in measured]))
     ranked = [
         measured[index]._replace(score=round(float(scores[index]), 2) if scores[index] < np.inf else None)

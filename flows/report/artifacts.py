@@ -23,7 +23,7 @@ def render_artifacts(sections: Sequence[Section]) -> list[dict[str, str]]:
     """The `key`, `type`, `description` and `data` of each artifact."""
     artifacts = []
     for section in sections:
-        markdown = "\n\n".join([f"## {escape(section.title)}", *map(_block, section.blocks)])
+        markdown = "\n\n".join(map(_block, section.blocks))
         artifacts.append(_artifact(section.key, "markdown", section.title, markdown))
         for table in section.blocks:
             if isinstance(table, Table) and table.key:
@@ -54,7 +54,7 @@ def _block(block: Block) -> str:
         case Figures():
             return "\n\n".join(map(_block, block.figures))
         case Excerpt():
-            words = escape(block.words) if isinstance(block.words, str) else _code(describe_alignment(block.words, 64))
+            words = escape(block.words) if isinstance(block.words, str) else _code(describe_alignment(block.words, 56))
             return f"#### {escape(block.id)}\n\n{escape(block.note)}\n\n{words}"
 
 

@@ -39,10 +39,10 @@ def ticks(low: float, high: float, least_step: float = 0) -> list[float]:
     return [index * step for index in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def curves(series: Mapping[str, Sequence[float]], step_name: str, first_step: int = 1) -> Element:
-    """One or two named curves over the same steps. Values that are not finite are left out."""
+def curves(series: Mapping[str, Sequence[float | None]], step_name: str, first_step: int = 1) -> Element:
+    """One or two named curves over the same steps. None, which is how a manifest stores NaN, is left out."""
     points = {
-        name: [(step, value) for step, value in enumerate(values, first_step) if math.isfinite(value)]
+        name: [(step, value) for step, value in enumerate(values, first_step) if value is not None]
         for name, values in series.items()
     }
     values = [value for each in points.values() for _, value in each] or [0]
@@ -66,7 +66,8 @@ def curves(series: Mapping[str, Sequence[float]], step_name: str, first_step: in
         path = " ".join(f"{x(step):.1f},{y(value):.1f}" for step, value in curve)
         shapes += [element("polyline", points=path, fill="none", **pen)]
         shapes += [element("circle", cx=x(step), cy=y(value), r=3, fill=colour) for step, value in curve[-1:]]
-        shapes += [element("line", x1=left, x2=left + 18, y1=8, y2=8, **pen), label(name, left + 23, 8, "start")]
+        if len(series) > 1:
+            shapes += [element("line", x1=left, x2=left + 18, y1=8, y2=8, **pen), label(name, left + 23, 8, "start")]
     return canvas(_WIDTH, _HEIGHT, *shapes)
 
 

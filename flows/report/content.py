@@ -1,5 +1,6 @@
 """What the report says, whichever way it is rendered."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,11 +47,11 @@ def write_sections(run: Run) -> list[Section]:
     examples = Examples.load(run.stages["examples"].path)
     sections = [
         Section("results", "Results", list(_results(run, examples.system))),
-        Section("corpus", "Corpus", list(_corpus(run))),
         Section("training-curves", "Training", list(_training(run))),
+        Section("alignment", "Alignment", list(_alignment(run, examples))),
         Section("confusions", "Confusions", list(_confusions(examples))),
         Section("worst-utterances", "Worst utterances", list(_worst(run, examples))),
-        Section("alignment", "Alignment", list(_alignment(run, examples))),
+        Section("corpus", "Corpus", list(_corpus(run))),
         Section("suspect-transcripts", "Suspect transcripts", list(_suspects(run))),
     ]
     return [section for section in sections if section.blocks]
@@ -71,22 +72,27 @@ def _results(run: Run, best: str) -> Iterator[Block]:
             caution=True,
         )
     columns = ("System", "WER", "95% interval", "CER", "Sub", "Del", "Ins", "Oracle WER", "Parameters")
-    for split, key in (("test", "wer-table"), ("dev", None)):
-        title = f"{split.title()}, {_count(run.score(best, split).summary['words'], 'word')}{qualifier}"
-        yield Table(title, columns, [_score_row(run, name, split) for name in run.systems], range(1, 9), key=key)
+    rows = [
+        [*_score_row(run, name, "test"), f"{run.score(name, 'dev').summary['error_rate']:.1%}"] for name in run.systems
+    ]
+    title = f"Test, {_count(test['words'], 'word')}{qualifier}"
+    yield Table(title, (*columns, "Dev WER"), rows, range(1, 10), key="wer-table")
     rates = {split: {name: _rate(run.score(name, split).summary) for name in run.systems} for split in _SPLITS}
     highest = max(max(each) for split in rates.values() for each in split.values())
     yield Figures(
         [Figure(f"{split.title()} WER and 95% interval{qualifier}", bars(rates[split], highest)) for split in _SPLITS]
     )
     for name, summary in run.summaries("perplexity").items():
+        unknown = summary["unknown_words"]
         yield Paragraph(
-            f"The language model ({name}) has a dev perplexity of {summary['value']:,.1f}, "
-            f"and lacks {summary['unknown_words']:,} of the words spoken there."
+            f"The language model ({name}) has a dev perplexity of {summary['value'] or math.inf:,.1f}."
+            + (f" It lacks {unknown:,} of the words spoken there." if unknown else "")
         )
+    rows = [_score_row(run, name, "dev") for name in run.systems]
+    yield Table(f"Dev, {_count(dev['words'], 'word')}{qualifier}", columns, rows, range(1, 9), folded=True)
     if rows := [row for split in _SPLITS for row in _speaker_rows(run, split)]:
-        columns_ = ("Speaker", "Split", "Words", *run.systems)
-        yield Table(f"WER of each speaker{qualifier}", columns_, rows, range(2, len(columns_)), folded=True)
+        heads = ("Speaker", "Split", "Words", *run.systems)
+        yield Table(f"WER by speaker{qualifier}", heads, rows, range(2, len(heads)), folded=True)
 
 
 def _rate(summary: Mapping[str, Any]) -> tuple[float, float, float]:
@@ -171,10 +177,7 @@ def _training(run: Run) -> Iterator[Block]:
             figures.append(Figure(f"{system}: log-likelihood a frame", chart))
         if epochs := summary.get("epochs"):
             losses = {"train": "train_loss", "held out": "held_out_loss"}
-            # A manifest stores a loss that is not a number as null.
-            series = {
-                name: [float("nan") if (x := e[field]) is None else x for e in epochs] for name, field in losses.items()
-            }
+            series = {name: [epoch[field] for epoch in epochs] for name, field in losses.items()}
             figures.append(Figure(f"{system}: loss, in nats a frame", curves(series, "Epoch")))
     if figures:
         yield Figures(figures)
@@ -198,7 +201,7 @@ def _worst(run: Run, examples: Examples) -> Iterator[Block]:
     if examples.worst:
         yield Paragraph(
             f"The dev utterances in which {examples.system} makes most errors. The transcript is above, what was "
-            f"recognised is below, and stars stand for no word. Audio stops after {CLIP_SECONDS} seconds."
+            f"recognised is below, and stars stand for no word. Clips in the HTML report end at {CLIP_SECONDS} s."
         )
     for rank, (id_, pairs) in enumerate(examples.worst.items()):
         yield Excerpt(id_, _errors(pairs), pairs, read_clip(run.stages["examples"].path, rank))

@@ -33,6 +33,7 @@ th { color: var(--faint); font-weight: 500; white-space: nowrap; }
 td { white-space: nowrap; }
 td.long { min-width: 16em; white-space: normal; }
 .number { text-align: right; }
+@media (max-width: 600px) { th, td { padding-right: 10px; font-size: 14px; } }
 figure { margin: 12px 0; }
 figcaption, small { color: var(--faint); font-size: 13px; font-weight: 400; }
 .figures { display: flex; flex-wrap: wrap; gap: 0 16px; }

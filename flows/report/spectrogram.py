@@ -17,7 +17,7 @@ _SPECTROGRAM, _TIER, _PHONE_ROW = 150, 24, 13  # Heights.
 _RANGE_DECIBELS = 65
 _SHADES = 32
 _HEAT = np.array([(8, 8, 24), (72, 20, 110), (190, 55, 90), (250, 150, 40), (252, 250, 190)])
-_LEAST_POSTERIOR = 0.5  # A phone that is not in the alignment gets a row only if it reaches this.
+_RIVALS = 5  # Phones outside the alignment that get a row too.
 
 
 def draw_portrait(portrait: Portrait) -> Element:
@@ -27,9 +27,10 @@ def draw_portrait(portrait: Portrait) -> Element:
     words_top = _TOP + _SPECTROGRAM + 4
     phones_top = words_top + _TIER
     rows_top = phones_top + _TIER + 6
-    rivals = np.flatnonzero(portrait.posteriors.max(axis=0) >= _LEAST_POSTERIOR)
-    names = [*(segment.label for segment in portrait.phones), *(portrait.phone_names[base] for base in rivals)]
-    rows = {name: row for row, name in enumerate(dict.fromkeys(names))}
+    aligned = dict.fromkeys(segment.label for segment in portrait.phones)
+    likeliest = (portrait.phone_names[base] for base in np.argsort(-portrait.posteriors.sum(axis=0), kind="stable"))
+    rivals = [name for name in likeliest if name not in aligned][:_RIVALS]
+    rows = {name: row for row, name in enumerate([*aligned, *rivals])}
     bottom = rows_top + _PHONE_ROW * len(rows)
 
     loudness = 1 + (portrait.spectrogram - portrait.spectrogram.max()) / _RANGE_DECIBELS

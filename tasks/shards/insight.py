@@ -26,7 +26,7 @@ from senone.search.aligner import align, transcript_graph
 from senone.tree.tree import Tree
 from storage.alignments import read_alignment
 from storage.transcripts import read_words
-from tasks.shards.speech import Shard, read_speech
+from tasks.shards.speech import Shard, kept_speech
 
 CLIP_SECONDS = 20
 _CLIP_RATE = 16000
@@ -45,7 +45,7 @@ class Suspect(NamedTuple):
 def measure_shard(shard: Shard, aligner: Path) -> list[Suspect]:
     """Each utterance, with its mean shortfall as its score."""
     model = AcousticModel.load(aligner)
-    speech, alignment = read_speech(shard, model.front_end), read_alignment(aligner / shard.part)
+    speech, alignment = kept_speech(shard, model.front_end), read_alignment(aligner / shard.part)
     misfit = measure_misfit(
         model.unadapted or model.mixtures,
         speech.aligned_frames(alignment),
@@ -71,7 +71,7 @@ def write_clip(work: tuple[Utterance, Path]) -> None:
     except InputError:
         return  # The stage that extracts its features has said why.
     samples *= 0.9 / max(np.abs(samples).max(), 0.01)
-    soundfile.write(path, samples, _CLIP_RATE, format="MP3", bitrate_mode="CONSTANT", compression_level=0.9)
+    soundfile.write(path, samples, _CLIP_RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0.9)
 
 
 class Segment(NamedTuple):
