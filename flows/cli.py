@@ -5,12 +5,16 @@ import sys
 
 import typer
 
+from flows.commands.align import align, export
 from flows.commands.download import download
 from flows.commands.gc import gc
+from flows.commands.listen import listen
 from flows.commands.plan import plan
+from flows.commands.rebuild import rebuild
 from flows.commands.retry import retry
 from flows.commands.runs import compare, runs
 from flows.commands.score import score
+from flows.commands.search import index, search
 from flows.commands.train import demo, train
 from flows.commands.transcribe import transcribe
 from flows.commands.up import up
@@ -26,7 +30,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, validate, transcribe, score, download, up, plan, retry, runs, compare, gc):
+for command in (
+    demo,
+    train,
+    validate,
+    transcribe,
+    align,
+    listen,
+    index,
+    search,
+    rebuild,
+    export,
+    score,
+    download,
+    up,
+    plan,
+    retry,
+    runs,
+    compare,
+    gc,
+):
     app.command()(command)
 
 

@@ -1,71 +1,182 @@
 """Recognition with a trained model. Needs no Prefect, Dask or workspace."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from safetensors import SafetensorError
+import numpy as np
 
 from senone.acoustic import AcousticModel
-from senone.arrays import Floats
-from senone.corpus.audio import read_audio
-from senone.corpus.records import Utterance
+from senone.corpus.records import Seconds, Utterance
 from senone.decoder import Decoder
 from senone.errors import InputError
 from senone.features.spectral import FeatureExtractor
-from senone.language.ngram import NgramModel
 from senone.language.vocabulary import load_words
-from senone.lattice.decision import choose_words
-from senone.lattice.rescoring import Rescorer
+from senone.lattice.lattice import Lattice
+from senone.lattice.mbr import timed_words
+from senone.lattice.nbest import n_best as best_sentences
 from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard
+from senone.search.engines import choose_engine
 from senone.search.graph import Graph
 from senone.tensors import load_record
+from senone.transcription.alternatives import check_count, join_alternatives
+from senone.transcription.batch import by_speaker, in_threads
+from senone.transcription.loading import reading_model
+from senone.transcription.pauses import cut_at_pauses
+from senone.transcription.recordings import Audio, Recording, read_recording
+from senone.transcription.records import Alternative, Span, Transcript
 
-Audio = str | PathLike[str] | Utterance
+if TYPE_CHECKING:
+    from senone.lattice.rescoring import Rescorer
+
+File = str | PathLike[str]
+
+
+class Decoded(NamedTuple):
+    """The lattices of one recording, which a long one has several of."""
+
+    pieces: list[tuple[int, Lattice]]  # Each with the frame that it starts at.
+    seconds: Seconds
 
 
 class Recognizer:
-    """>>> Recognizer.load("models/tri").transcribe("hello.wav")  # doctest: +SKIP
+    """Turns audio into words. Several threads may use one at once.
+
+    >>> recognizer = Recognizer.load("models/tri")  # doctest: +SKIP
+    >>> recognizer.transcribe("hello.wav")  # doctest: +SKIP
     'HELLO'
+    >>> recognizer.recognize((samples, 16000)).words  # doctest: +SKIP
+    (Span(text='HELLO', start=0.31, end=0.78, confidence=0.99),)
     """
 
-    def __init__(self, card: ModelCard, decoder: Decoder, words: Sequence[str], rescorer: Rescorer | None) -> None:
-        self.card, self.decoder, self.words, self.rescorer = card, decoder, words, rescorer
-        settings = decoder.model.front_end.settings
+    def __init__(
+        self,
+        card: ModelCard,
+        model: AcousticModel,
+        graph: Graph,
+        words: Sequence[str],
+        rescorer: "Rescorer | None" = None,
+        warnings: Sequence[str] = (),
+    ) -> None:
+        self.card, self.model, self.graph, self.words = card, model, graph, words
+        self.rescorer, self.warnings = rescorer, warnings
+        settings = model.front_end.settings
         self.extractor = FeatureExtractor(settings.features, settings.sample_rate)
+        self._threads = threading.local()
 
     @classmethod
-    def load(cls, path: str | PathLike[str], engine: Literal["native", "k2"] = "native") -> "Recognizer":
-        """The engines find the same words, and the native one starts sooner."""
-        folder = Path(path)
-        card = ModelCard.load(folder)
-        try:
-            model, graph, words = (
-                AcousticModel.load(folder),
-                load_record(Graph, folder / GRAPH_FILE),
-                load_words(folder),
-            )
-            ngrams = [NgramModel.load(folder / name) for name in RESCORING_FILES if card.rescores]
-        except (OSError, ValueError, SafetensorError) as error:
-            raise InputError(f"The model in {folder} is incomplete or damaged: {error}") from None
-        decoder = Decoder(model, graph, card.search.model_copy(update={"engine": engine}))
-        return cls(card, decoder, words, Rescorer(ngrams[0], ngrams[1], words) if ngrams else None)
+    def load(
+        cls,
+        path: File,
+        engine: Literal["native", "k2"] = "native",
+        *,
+        lexicon: File | None = None,
+        lm: File | None = None,
+        grammar: File | None = None,
+    ) -> "Recognizer":
+        """The engines find the same words, and the native one starts sooner.
 
-    def transcribe(self, audio: Audio) -> str:
-        """The words in one recording."""
-        return self.transcribe_speaker([audio])[0]
+        A `lexicon`, an ARPA `lm` or a `grammar` takes the place of the model's own. `warnings` then names the words
+        that were guessed or left out.
+        """
+        folder, rescorer = Path(path), None
+        card = ModelCard.load(folder)
+        warnings: Sequence[str] = ()
+        if lexicon or lm or grammar:
+            from senone.rebuilding import rebuild
+
+            card, vocabulary, graph, warnings = rebuild(
+                folder, *(Path(f) if f else None for f in (lexicon, lm, grammar))
+            )
+            words = vocabulary.words
+        else:
+            with reading_model(folder):
+                graph, words = load_record(Graph, folder / GRAPH_FILE), load_words(folder)
+        with reading_model(folder):
+            model = AcousticModel.load(folder)
+            if card.rescores:
+                from senone.language.ngram import NgramModel
+                from senone.lattice.rescoring import Rescorer
+
+                old, new = (NgramModel.load(folder / name) for name in RESCORING_FILES)
+                rescorer = Rescorer(old, new, words)
+        search = card.search.model_copy(update={"engine": choose_engine(engine)})
+        return cls(card.model_copy(update={"search": search}), model, graph, words, rescorer, warnings)
+
+    @property
+    def decoder(self) -> Decoder:
+        """The calling thread's own: a search has buffers."""
+        if not hasattr(self._threads, "decoder"):
+            self._threads.decoder = Decoder(self.model, self.graph, self.card.search)
+        return self._threads.decoder
+
+    def transcribe(self, audio: Audio | np.ndarray, sample_rate: int | None = None) -> str:
+        """The words in one recording: a file, or samples with their rate."""
+        return self.recognize(audio, sample_rate).text
 
     def transcribe_speaker(self, recordings: Iterable[Audio]) -> list[str]:
         """The words in each of one speaker's recordings. The more there are, the better the model fits the voice."""
-        lattices = self.decoder.lattices([[self._features(audio) for audio in recordings]])
-        if self.rescorer:
-            lattices = map(self.rescorer.rescore, lattices)
+        return [each.text for each in self.recognize_speaker(recordings)]
+
+    def recognize(self, audio: Audio | np.ndarray, sample_rate: int | None = None, *, n_best: int = 0) -> Transcript:
+        """The words of `transcribe` with their times and confidences, and the `n_best` likeliest sentences."""
+        check_count(n_best)
+        if isinstance(audio, np.ndarray):
+            if sample_rate is None:
+                raise InputError("Samples need their rate: give sample_rate too.")
+            audio = (audio, sample_rate)
+        return self.read(self.decode([read_recording(audio, self.extractor)], one_speaker=False)[0], n_best)
+
+    def recognize_speaker(self, recordings: Iterable[Audio], *, n_best: int = 0) -> list[Transcript]:
+        """`recognize`, adapted to all of one speaker's recordings together."""
+        check_count(n_best)
+        if isinstance(recordings, str | PathLike):
+            recordings = [recordings]
+        decoded = self.decode([read_recording(audio, self.extractor) for audio in recordings], one_speaker=True)
+        return [self.read(each, n_best) for each in decoded]
+
+    def decode_all(
+        self, utterances: Sequence[Utterance], workers: int = 1
+    ) -> Iterator[tuple[Utterance, Decoded | InputError]]:
+        """Each utterance in order, with its lattices or the reason why its audio cannot be read."""
+
+        def work(members: list[Utterance], recordings: list[Recording], threads: int) -> list[Decoded]:
+            return self.decode(recordings, members[0].speaker is not None, threads)
+
+        return by_speaker(work, utterances, self.extractor, workers)
+
+    def decode(self, recordings: Sequence[Recording], one_speaker: bool, workers: int = 1) -> list[Decoded]:
+        """Unless they are known to be of `one_speaker`, the pieces of a long recording are adapted to one by one."""
+        cuts = [cut_at_pauses(each.frames, self.extractor.settings) for each in recordings]
+        pieces = [each.frames[cut] for each, own in zip(recordings, cuts, strict=True) for cut in own]
+        speakers = [pieces] if one_speaker and pieces else [[piece] for piece in pieces]
+        found = in_threads(lambda speaker: list(map(self.rescore, self.decoder.lattices([speaker]))), speakers, workers)
+        lattices = (lattice for speaker in found for lattice in speaker)
         return [
-            " ".join(self.words[word] for word in choose_words(each, self.card.weights, self.card.decision))
-            for each in lattices
+            Decoded([(cut.start, next(lattices)) for cut in own], each.seconds)
+            for each, own in zip(recordings, cuts, strict=True)
         ]
 
-    def _features(self, audio: Audio) -> Floats:
-        utterance = audio if isinstance(audio, Utterance) else Utterance("", Path(audio))
-        return self.extractor(read_audio(utterance, self.extractor.sample_rate))
+    def rescore(self, lattice: Lattice) -> Lattice:
+        return self.rescorer.rescore(lattice) if self.rescorer else lattice
+
+    def read(self, decoded: Decoded, n_best: int = 0) -> Transcript:
+        """The words that the model's decision rule chooses, as when training scored it."""
+        weights, frame_seconds = self.card.weights, self.extractor.frame_seconds
+        words = tuple(
+            Span.of_frames(self.words[word], first + start, first + end, confidence, frame_seconds)
+            for first, lattice in decoded.pieces
+            for word, start, end, confidence in timed_words(lattice, weights, mbr=self.card.decision.rule == "mbr")
+        )
+        if not n_best:
+            return Transcript(words, decoded.seconds)
+        pieces = [
+            [
+                Alternative(" ".join(self.words[word] for word in each.words), each.cost)
+                for each in best_sentences(lattice, weights, n_best)
+            ]
+            for _, lattice in decoded.pieces
+        ]
+        return Transcript(words, decoded.seconds, join_alternatives(pieces, n_best))

@@ -10,16 +10,14 @@ from senone.acoustic import load_usage
 from senone.hmm.model import Hmm
 from senone.hmm.phones import GARBAGE_NAME, phone_names
 from senone.language.arpa import read_arpa, write_arpa
-from senone.language.jsgf import read_grammar
 from senone.language.kneser_ney import estimate_ngram
-from senone.language.lexicon import Pronunciation, read_lexicon, write_lexicon
+from senone.language.lexicon import Lexicon, Pronunciation, read_lexicon, write_lexicon
 from senone.language.ngram import NgramModel, perplexity
+from senone.language.preparation import decoding_graph, prepare_vocabulary
 from senone.language.pronounce import complete_lexicon
 from senone.language.settings import NgramSettings
 from senone.language.vocabulary import Vocabulary, pronounceable
 from senone.model import GRAPH_FILE, NGRAM_FILE
-from senone.search.graph import build_graph
-from senone.search.pronunciations import compile_lexicon
 from senone.tensors import save_record
 from senone.text import UNKNOWN_WORD, normalise, read_lines
 from storage.transcripts import write_words
@@ -69,28 +67,23 @@ def write_vocabulary(
 ) -> dict[str, Any]:
     """From the grammar if there is one, else from the n-gram model in the folder `lm`."""
     phones = json.loads((training / "phones.json").read_bytes())
-    trained = [word for word in read_lexicon(training / "lexicon.txt") if word != UNKNOWN_WORD]
+    trained = read_lexicon(training / "lexicon.txt")
+    guessed = {word: entries for word, entries in trained.items() if entries[0].phones != (GARBAGE_NAME,)}
 
-    def pronounce(words: Sequence[str]) -> dict[str, tuple[Pronunciation, ...]]:
-        return pronounceable(
-            complete_lexicon(read_lexicon(lexicon_file) if lexicon_file else None, words, trained), phones
-        )
+    def pronounce(words: Sequence[str]) -> Lexicon:
+        if lexicon_file is None:
+            return pronounceable(complete_lexicon(None, words, trained), phones)
+        return pronounceable(complete_lexicon(guessed | read_lexicon(lexicon_file), words, ()), phones)
 
-    if grammar:
-        words, acceptor = read_grammar(grammar)
-        vocabulary = Vocabulary.of_grammar(words, acceptor, pronounce(words[1:]))
-    else:
-        assert lm is not None
-        model = NgramModel.load(lm / NGRAM_FILE)
-        words, vocabulary = model.words, Vocabulary.of_ngram(model, pronounce(model.words))
+    language = NgramModel.load(lm / NGRAM_FILE) if lm and not grammar else grammar
+    assert language is not None
+    vocabulary, left_out = prepare_vocabulary(language, pronounce)
     vocabulary.save(folder)
-    return {"words": len(vocabulary.words) - 1, "left_out": sorted(set(words) - set(vocabulary.words))}
+    return {"words": len(vocabulary.words) - 1, "left_out": left_out}
 
 
 def write_graph(folder: Path, acoustic: Path, vocabulary_folder: Path) -> dict[str, Any]:
-    hmm, vocabulary = Hmm.load(acoustic), Vocabulary.load(vocabulary_folder)
-    lexicon = compile_lexicon(vocabulary.lexicon, vocabulary.words, hmm.phones, load_usage(acoustic))
-    graph = build_graph(vocabulary.acceptor, lexicon, hmm.tree)
+    graph = decoding_graph(Vocabulary.load(vocabulary_folder), Hmm.load(acoustic), load_usage(acoustic))
     save_record(graph, folder / GRAPH_FILE)
     return {"states": len(graph.final_costs), "arcs": len(graph.arc_targets)}
 

@@ -1,0 +1,58 @@
+"""`senone align` and `senone export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from flows.commands import using
+from senone.errors import InputError
+
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.", show_default=False)]
+
+
+def align(
+    model: using.Model, corpus: using.Corpus, out: Out, lexicon: using.LexiconFile = None, workers: using.Workers = None
+) -> None:
+    """Time the words and phones of transcripts, and cut long recordings into utterances."""
+    aligner, utterances = using.load_aligner(model, corpus, lexicon)
+
+    from senone.alignment.files import MANIFEST_FILE, MISMATCHES_FILE, write_alignments
+    from senone.transcription.batch import default_workers
+
+    _prepare(out, corpus)
+    failures = using.Failures()
+    with using.writing(out):
+        counts = write_alignments(out, failures.without(aligner.align_all(utterances, workers or default_workers())))
+    print(f"Aligned {counts['aligned']} of {len(utterances)}. TextGrids, words.ctm and phones.ctm are in {out}.")
+    print(f"{out / MANIFEST_FILE} lists {counts['utterances']} utterances to train on.")
+    if counts["mismatches"]:
+        print(f"{out / MISMATCHES_FILE} lists {counts['mismatches']} places where audio and transcript disagree.")
+    failures.exit_if_any()
+
+
+def export(
+    model: using.Model, corpus: using.Corpus, out: Out, lexicon: using.LexiconFile = None, workers: using.Workers = None
+) -> None:
+    """Write a corpus's features and alignments as Kaldi archives."""
+    aligner, utterances = using.load_aligner(model, corpus, lexicon)
+
+    from senone.alignment.kaldi_archives import export_alignments
+    from senone.transcription.batch import default_workers
+
+    _prepare(out, corpus)
+    failures = using.Failures()
+    results = failures.without(aligner.align_all(utterances, workers or default_workers()))
+    with using.writing(out):
+        count = export_alignments(out, aligner.model.hmm, results)
+    print(f"Exported {count} of {len(utterances)} utterances to {out}, with {aligner.model.hmm.tree.num_senones} pdfs.")
+    failures.exit_if_any()
+
+
+def _prepare(out: Path, corpus: Path) -> None:
+    """Among the corpus's files, results could replace transcripts, or be taken for them next time."""
+    place, source = out.resolve(), corpus.resolve()
+    if place.is_relative_to(source) or (place == source.parent and source.is_file()):
+        raise InputError(f"{out} is among the corpus's own files. Name a folder outside it.")
+    with using.writing(out):
+        out.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,122 @@
+"""What the commands that use a finished model share."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Exit, Option
+
+from senone.errors import InputError
+
+if TYPE_CHECKING:
+    from senone.alignment.aligner import Aligner
+    from senone.corpus.records import Utterance
+    from senone.recognizer import Recognizer
+
+Model = Annotated[Path, Argument(help="A model's folder.", show_default=False)]
+Recordings = Annotated[
+    list[Path],
+    Argument(help="Recordings, folders of them, or manifests.", show_default=False, readable=False),
+]
+Corpus = Annotated[Path, Argument(help="Audio with transcripts, in any layout that `train` reads.", show_default=False)]
+Speaker = Annotated[str | None, Option(metavar="NAME", help="All are of this one speaker, so adapt to them together.")]
+LexiconFile = Annotated[Path | None, Option(help="Pronunciations that add to the model's or replace them.")]
+LmFile = Annotated[Path | None, Option(help="An ARPA language model, in place of the model's.")]
+GrammarFile = Annotated[
+    Path | None, Option(help="A JSGF grammar or a list of phrases, in place of the language model.")
+]
+Workers = Annotated[int | None, Option(min=1, max=256, help="Threads. Default: one for each core, up to 8.")]
+
+Result = TypeVar("Result")
+
+
+def warn(message: object) -> None:
+    """Names from the user's files must not steer the terminal."""
+    print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(message)), file=sys.stderr)
+
+
+@contextmanager
+def starting() -> Iterator[None]:
+    """Around a command's imports and loading, which are most of a short run."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")  # The cores go to recordings, not to matrix products.
+    gc.disable()  # Imports make no garbage, but many objects to look through.
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def load_recognizer(model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None) -> "Recognizer":
+    with starting():
+        from senone.recognizer import Recognizer
+
+        recognizer = Recognizer.load(model, lexicon=lexicon, lm=lm, grammar=grammar)
+    for warning in recognizer.warnings:
+        warn(f"Warning: {warning}")
+    return recognizer
+
+
+def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Aligner", list["Utterance"]]:
+    with starting():
+        from senone.alignment.aligner import Aligner
+        from senone.corpus.problems import Problems
+        from senone.model import ModelCard
+        from senone.transcription.inputs import read_corpus
+
+    ModelCard.load(model)
+    utterances = read_corpus(corpus, problems := Problems())
+    problems.raise_if_fatal()
+    aligner = Aligner.load(model, {word for each in utterances for word in each.words}, lexicon)
+    for warning in (*problems, *aligner.warnings):
+        warn(f"Warning: {warning}")
+    return aligner, utterances
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}") from None
+
+
+class Failures:
+    """Reports what goes wrong with one recording, so that the rest go on and the command fails at its end."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def find(self, paths: list[Path], speaker: str | None) -> list["Utterance"]:
+        from dataclasses import replace
+
+        from senone.corpus.problems import Problems
+        from senone.transcription.inputs import find_recordings
+
+        problems = Problems()
+        utterances = find_recordings(paths, problems)
+        for problem in problems:
+            warn(f"{'Error' if problem.fatal else 'Warning'}: {problem}")
+            self.count += problem.fatal
+        return [replace(each, speaker=speaker) for each in utterances] if speaker else utterances
+
+    def without(
+        self, results: Iterable[tuple["Utterance", Result | InputError]]
+    ) -> Iterator[tuple["Utterance", Result]]:
+        for utterance, result in results:
+            if isinstance(result, InputError):
+                warn(f"Error: {result}")
+                self.count += 1
+            else:
+                yield utterance, result
+
+    def exit_if_any(self) -> None:
+        if self.count:
+            raise Exit(1)

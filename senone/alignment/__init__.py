@@ -1,0 +1,1 @@
+"""Transcripts to times, for utterances and for long recordings."""

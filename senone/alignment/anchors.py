@@ -1,0 +1,78 @@
+"""Places where a long recording and its transcript surely agree.
+
+The recording is recognised with a trigram model of its own transcript. Where several recognised words in a row match
+the transcript, both can be cut (Moreno, Joerg, Van Thong and Glickman, 1998).
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from senone.acoustic import AcousticModel
+from senone.arrays import Floats
+from senone.decoder import Decoder
+from senone.language.kneser_ney import estimate_ngram
+from senone.language.lexicon import Lexicon
+from senone.language.preparation import decoding_graph
+from senone.language.settings import NgramSettings
+from senone.language.vocabulary import Vocabulary
+from senone.lattice.lattice import Weights
+from senone.lattice.mbr import timed_words
+from senone.search.settings import SearchSettings
+from senone.text import is_marker
+from senone.transcription.pauses import cut_at_pauses
+
+_MATCHES = 3  # On each side of a cut.
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 5, 15
+
+
+class Anchor(NamedTuple):
+    frame: int
+    word: int  # The index of the first word after that frame.
+
+
+def find_anchors(
+    model: AcousticModel, lexicon: Lexicon, raw: Floats, words: Sequence[str], weight: float
+) -> list[Anchor]:
+    """Cuts of raw (frames, dimension) and their words, from their starts to their ends, at pauses if possible."""
+    heard, starts, ends = _recognise(model, lexicon, raw, words, weight)
+    rows = [
+        (block.a + step, block.b + step)
+        for block in Levenshtein.editops(heard, list(words)).as_matching_blocks()
+        for step in range(_MATCHES, block.size - _MATCHES + 1)
+    ]
+    after, places = np.array(rows, dtype=np.int64).reshape(-1, 2).T
+    frames, pauses = (ends[after - 1] + starts[after]) // 2, starts[after] - ends[after - 1]
+    reach = np.array([_SHORTEST_SECONDS, _LONGEST_SECONDS]) / model.front_end.settings.features.frame_shift
+    anchors = [Anchor(0, 0)]
+    while len(raw) - anchors[-1].frame > reach[1]:
+        first, end = np.searchsorted(frames, anchors[-1].frame + reach)
+        if first == len(frames):
+            break
+        chosen = first + pauses[first : max(end, first + 1)].argmax()
+        anchors.append(Anchor(int(frames[chosen]), int(places[chosen])))
+    return [*anchors, Anchor(len(raw), len(words))]
+
+
+def _recognise(
+    model: AcousticModel, lexicon: Lexicon, raw: Floats, words: Sequence[str], weight: float
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The words heard, and their first and end frames."""
+    rows = []
+    table: Sequence[str] = ()
+    if any(word in lexicon and not is_marker(word) for word in words):
+        vocabulary = Vocabulary.of_ngram(estimate_ngram([words], NgramSettings(max_ngrams=None)), lexicon)
+        table, graph = vocabulary.words, decoding_graph(vocabulary, model.hmm, model.usage)
+        unadapted = replace(model, scorer=model.unadapted or model.scorer, adaptation="none", unadapted=None)
+        decoder = Decoder(unadapted, graph, SearchSettings(engine="native", lm_weight=weight, beam=16, lattice_beam=1))
+        cuts = cut_at_pauses(raw, model.front_end.settings.features)
+        rows = [
+            (word, cut.start + start, cut.start + end)
+            for cut, lattice in zip(cuts, decoder.lattices([raw[cut]] for cut in cuts), strict=True)
+            for word, start, end, _ in timed_words(lattice, Weights(weight), mbr=False)
+        ]
+    heard, starts, ends = np.array(rows, dtype=np.int64).reshape(-1, 3).T
+    return [table[word] for word in heard.tolist()], starts, ends

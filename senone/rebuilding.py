@@ -1,0 +1,74 @@
+"""A finished model with a new lexicon, language model or grammar. Its acoustic model stays as it is."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from senone.acoustic import load_usage
+from senone.errors import InputError
+from senone.files import PARTIAL_SUFFIX
+from senone.hmm.model import Hmm
+from senone.language.arpa import read_arpa
+from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
+from senone.language.preparation import decoding_graph, prepare_vocabulary
+from senone.language.vocabulary import Vocabulary
+from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard
+from senone.search.graph import Graph
+from senone.tensors import save_record
+from senone.transcription.loading import reading_model
+
+
+class Rebuilt(NamedTuple):
+    card: ModelCard
+    vocabulary: Vocabulary
+    graph: Graph
+    warnings: tuple[str, ...]
+
+
+def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, grammar: Path | None = None) -> Rebuilt:
+    """The words of `lexicon` take its pronunciations, and the others keep the model's."""
+    if lm and grammar:
+        raise InputError("Give a language model or a grammar, not both.")
+    card = ModelCard.load(folder)
+    with reading_model(folder):
+        hmm, usage, vocabulary = Hmm.load(folder), load_usage(folder), Vocabulary.load(folder)
+    given = read_lexicon_for(lexicon, hmm.phones) if lexicon else {}
+    known = trained_lexicon(usage) | vocabulary.lexicon | given
+    notes = {}
+    if language := (read_arpa(lm) if lm else grammar):
+        vocabulary, left_out = prepare_vocabulary(
+            language, lambda words: extend_lexicon(known, words, hmm.phones, usage)
+        )
+        notes["cannot be pronounced and are left out; add them to a lexicon"] = left_out
+        notes["are in no lexicon, so their pronunciations are derived"] = sorted(
+            vocabulary.lexicon.keys() - known.keys()
+        )
+    else:
+        vocabulary = replace(vocabulary, lexicon={word: known[word] for word in vocabulary.lexicon})
+        unused = sorted(given.keys() - vocabulary.lexicon.keys())
+        notes["of the lexicon cannot be recognised until a language model or grammar has them"] = unused
+    # The scores were those of the old words, and rescoring takes the old language model's costs off.
+    changes = {name: path.name for name, path in {"lexicon": lexicon, "lm": lm, "grammar": grammar}.items() if path}
+    description = {"data": card.description.get("data"), "rebuilt_with": changes}
+    card = card.model_copy(update={"rescores": card.rescores and not language, "description": description})
+    warnings = tuple(filter(None, (describe_words(words, note) for note, words in notes.items())))
+    return Rebuilt(card, vocabulary, decoding_graph(vocabulary, hmm, usage), warnings)
+
+
+def check_unused(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already. Name a new folder for the model.")
+
+
+def save_rebuilt(rebuilt: Rebuilt, source: Path, out: Path) -> None:
+    """Write a new model folder, with the acoustic model of `source`. It is no model until its card is there."""
+    check_unused(out)
+    out.mkdir(parents=True, exist_ok=True)
+    stale = {"model.json", "_manifest.json", GRAPH_FILE, *(() if rebuilt.card.rescores else RESCORING_FILES)}
+    for path in source.iterdir():
+        if path.is_file() and path.name not in stale and path.suffix != PARTIAL_SUFFIX:
+            shutil.copyfile(path, out / path.name)
+    rebuilt.vocabulary.save(out)
+    save_record(rebuilt.graph, out / GRAPH_FILE)
+    rebuilt.card.save(out)

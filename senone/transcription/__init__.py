@@ -1,0 +1,1 @@
+"""From recordings to timed words, and the files that hold them."""
