@@ -47,7 +47,8 @@ def _number_words(sentences: Iterable[Sequence[str]], vocabulary: Iterable[str])
 def _count_ngrams(words: list[str], text: Ints, order: int) -> tuple[NgramModel, Ints]:
     """A model with a node for each n-gram of the text, and (nodes,) how often each occurs."""
     builder = TrieBuilder(len(words))
-    ends, nodes = np.arange(len(text)), text + 1
+    ends = np.arange(len(text))  # Where in the text each n-gram ends
+    nodes: Ints = text + 1
     counts = [np.array([np.count_nonzero(text != BEGIN)]), np.bincount(text, minlength=len(words) + FIRST_WORD)]
     for _ in range(1, order):
         continues = text[ends] != END

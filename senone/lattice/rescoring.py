@@ -21,8 +21,8 @@ _TYPICAL_WEIGHTS = Weights(lm_weight=12.0)
 class _Models(NamedTuple):
     old: Trie
     new: Trie
-    old_tokens: Ints  # (word table,) int32
-    new_tokens: Ints  # (word table,) int32
+    old_tokens: Ints  # (word table,) int64
+    new_tokens: Ints  # (word table,) int64
     stand_in_costs: Floats  # (word table,) the old unigram cost of each word that the new model lacks
 
 
@@ -46,7 +46,7 @@ class Rescorer:
 
     def __init__(self, old: NgramModel, new: NgramModel, word_table: Sequence[str], max_histories: int = 8) -> None:
         old_tokens, new_tokens = (
-            np.array([model.token_of.get(word, _ABSENT) for word in word_table], dtype=np.int32) for model in (old, new)
+            np.array([model.token_of.get(word, _ABSENT) for word in word_table], dtype=np.int64) for model in (old, new)
         )
         stand_in_costs = np.where(new_tokens == _ABSENT, old.costs[old_tokens + 1], np.float32(0))
         self._models = _Models(old.trie, new.trie, old_tokens, new_tokens, stand_in_costs)
@@ -114,7 +114,7 @@ def _expand(
                     new_cost, new = _step(models.new, new, models.new_tokens[words[arc]])
                     change = new_cost + models.stand_in_costs[words[arc]] - old_cost
                 if node == end:
-                    change += advance(models.new, new, np.int32(END))[0] - advance(models.old, old, np.int32(END))[0]
+                    change += advance(models.new, new, END)[0] - advance(models.old, old, END)[0]
                     old = new = ROOT
                 grown.arcs[count, 0], grown.arcs[count, 1], grown.changes[count] = arc, source, change
                 reached[count - first, 0], reached[count - first, 1] = old, new
