@@ -1,0 +1,23 @@
+import numpy as np
+
+from senone.hmm.alignment import NO_RUNS, Alignment
+from senone.hmm.model import estimate_transitions
+
+ALIGNMENT = Alignment.of(
+    [np.array([(9, 0, 2), (9, 1, 3), (15, 0, 1), (15, 1, 1)]), NO_RUNS, np.array([(8, 0, 4), (8, 1, 2)])]
+)
+
+
+def test_contexts_stop_at_the_ends_of_an_utterance():
+    expected = [[0, 9, 3, 0], [0, 9, 3, 1], [2, 15, 0, 0], [2, 15, 0, 1], [0, 8, 0, 0], [0, 8, 0, 1]]
+    assert ALIGNMENT.contexts().tolist() == expected
+
+
+def test_whole_phones_keep_their_frames_and_utterances():
+    assert [each.tolist() for each in ALIGNMENT.whole_phones()] == [[0, 2, 2, 3], [9, 15, 8], [0, 0, 0], [5, 2, 6]]
+
+
+def test_transitions_give_the_mean_duration():
+    stay, leave = estimate_transitions(np.array([5000.0, 0]), np.array([1000.0, 0]))
+    np.testing.assert_allclose(np.exp(leave), [5, 4], rtol=1e-3)
+    np.testing.assert_allclose(np.exp(-stay) + np.exp(-leave), 1, rtol=1e-6)
