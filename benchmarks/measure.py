@@ -1,0 +1,86 @@
+"""Wall time, CPU time and memory of a command with all its child processes."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+_SAMPLE_SECONDS = 0.25
+
+
+class Sample(NamedTuple):
+    time: float  # Seconds since the epoch.
+    cpu: float  # Seconds so far.
+    memory: int  # Bytes, resident in all the processes.
+    largest: int  # Bytes, resident in the largest one.
+
+
+@dataclass
+class Usage:
+    wall: float = 0
+    cpu: float = 0
+    memory: int = 0  # The peak, in bytes.
+    samples: list[Sample] = field(default_factory=list)
+
+
+def measure(command: Sequence[object], folder: Path, environment: Mapping[str, str] | None = None) -> tuple[Usage, str]:
+    """Run a command, which must succeed, and return its usage and standard output."""
+    usage, ended = Usage(samples=[Sample(time.time(), 0, 0, 0)]), threading.Event()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=folder, env=os.environ | dict(environment or {}), stdout=output, stderr=errors
+        )
+        sampler = threading.Thread(target=_sample, args=(psutil.Process(process.pid), usage.samples, ended))
+        sampler.start()
+        _, process.returncode, resources = os.wait4(process.pid, 0)
+        usage.wall, usage.cpu = time.perf_counter() - started, resources.ru_utime + resources.ru_stime
+        ended.set()
+        sampler.join()
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{output.read()[-2000:]}{errors.read()[-4000:]}")
+        usage.memory = max(sample.memory for sample in usage.samples)
+        return usage, output.read()
+
+
+def _sample(root: psutil.Process, samples: list[Sample], ended: threading.Event) -> None:
+    while not ended.wait(_SAMPLE_SECONDS):
+        with suppress(psutil.Error):  # A process that ends meanwhile costs one sample.
+            processes = [root, *root.children(recursive=True)]
+            memory = [each.memory_info().rss for each in processes]
+            samples.append(
+                Sample(time.time(), sum(sum(each.cpu_times()[:4]) for each in processes), sum(memory), max(memory))
+            )
+
+
+def run_senone(
+    corpus: Path,
+    workspace: Path,
+    *options: object,
+    prefix: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> tuple[Usage, dict[str, Any]]:
+    """`senone train --json`, measured."""
+    program = Path(sys.executable).with_name("senone")
+    command = [*prefix, program, "train", corpus, "--workspace", workspace, "--json", *options]
+    usage, output = measure(command, workspace.parent, environment)
+    return usage, json.loads(output)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """In Markdown, as the manual has it."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
