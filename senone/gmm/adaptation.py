@@ -1,7 +1,5 @@
 """A speaker's transform, from frames and their senones. Training and decoding estimate it alike."""
 
-import numpy as np
-
 from senone.arrays import Floats
 from senone.features.front_end import FrontEnd
 from senone.gmm.accumulate import best_gaussians
@@ -10,7 +8,6 @@ from senone.gmm.mixtures import Mixtures
 from senone.gmm.settings import Adaptation
 from senone.gmm.vtln import choose_warp, warp_matrices
 from senone.hmm.alignment import Alignment
-from senone.hmm.phones import GARBAGE, POSITIONS
 from senone.tree.tree import Tree
 
 ENOUGH_FRAMES = 12_000  # More speech than this changes a transform no further.
@@ -31,8 +28,7 @@ class Adapter:
 
         None when there is too little speech: the unadapted model then does better.
         """
-        # Silence says nothing about the speaker.
-        speech = np.flatnonzero(np.repeat(alignment.phones // POSITIONS > GARBAGE, alignment.durations))
+        speech = alignment.speech_frames()
         if len(speech) < _LEAST_FRAMES:
             return None
         speech = speech[:: -(-len(speech) // ENOUGH_FRAMES)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.arrays import Bools, Ints, offsets_of, rows_of
-from senone.hmm.phones import POSITIONS, SILENCE
+from senone.hmm.phones import GARBAGE, POSITIONS, SILENCE
 from senone.tree.tree import Tree, senones_of
 
 
@@ -55,6 +55,10 @@ class Alignment(NamedTuple):
     def frame_senones(self, tree: Tree) -> Ints:
         """(frames of the aligned utterances,)"""
         return np.repeat(self.senones(tree), self.durations)
+
+    def speech_frames(self) -> Ints:
+        """Which frames of the aligned utterances are neither silence nor garbage. Transforms are fitted to these."""
+        return np.flatnonzero(np.repeat(self.phones // POSITIONS > GARBAGE, self.durations))
 
     def whole_phones(self) -> "Alignment":
         """The same alignment with one state a phone."""

@@ -220,7 +220,7 @@ def _advance(
         best = tokens[leader].cost
         beam = np.float32(_beam_for(tokens[first:end], best, full_beam, min_active, max_active, histogram))
         reach = np.float32(beam + 0.5)
-        cutoff = np.float32(np.inf)
+        cutoff = least_emission = np.float32(np.inf)
         if not on_demand:
             for senone in range(len(emissions)):
                 emissions[senone] = -scale * inputs[frame, senone]
@@ -242,8 +242,12 @@ def _advance(
                 else:
                     senone, cost = arc_senones[np.uint32(arc)], leaving + arc_costs[np.uint32(arc)]
                 if on_demand and scored_at[np.uint32(senone)] != frame:
+                    # Most arcs into a new word are hopeless before they are scored, and scoring is the dear part.
+                    if cost + least_emission > cutoff:
+                        continue
                     scored_at[senone] = frame
                     emissions[senone] = -scale * score_rows(scorer, inputs, frame, senone, products)
+                    least_emission = min(least_emission, emissions[senone])
                 cost += emissions[np.uint32(senone)]
                 if cost > cutoff:
                     continue

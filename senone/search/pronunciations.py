@@ -67,7 +67,8 @@ def compile_lexicon(
     weights = counts.sum(axis=1) + [entry.probability for _, entry in entries]
     # The likeliest pronunciation costs nothing, or words with many would be penalised for it.
     likeliest = np.repeat(np.maximum.reduceat(weights, word_offsets[:-1][sizes > 0]), sizes[sizes > 0])
-    pauses = (counts[:, 1].sum() + 1) / (counts.sum() + 2)
+    spoken = [(silence, count) for (word, _, silence), count in usage.items() if word]
+    pauses = (sum(count for silence, count in spoken if silence) + 1) / (sum(count for _, count in spoken) + 2)
     return Pronunciations(
         word_offsets,
         phone_offsets,

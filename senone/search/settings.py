@@ -10,24 +10,24 @@ from senone.settings import Settings
 class Beams(Settings):
     """How much a search prunes. Beams are costs, with acoustic costs divided by the search's LM weight."""
 
-    beam: float = Field(13, gt=0)
+    beam: float = Field(11.5, gt=0)
     """Drop paths this much worse than the best."""
     min_active: int = Field(300, ge=1)
     """Keep at least this many states, whatever the beam. This makes the search of a small graph nearly exact."""
-    max_active: int = Field(3000, ge=1)
+    max_active: int = Field(2500, ge=1)
     """Keep at most this many states."""
-    lattice_beam: float = Field(6, ge=0)
+    lattice_beam: float = Field(5, ge=0)
     """Keep paths within this of the best in the lattice."""
 
 
 class FirstPassBeams(Beams):
     """Narrow beams, for the best path alone."""
 
-    beam: float = Field(10, gt=0)
+    beam: float = Field(9, gt=0)
     """Drop paths this much worse than the best."""
     min_active: int = Field(50, ge=1)
     """Keep at least this many states, whatever the beam."""
-    max_active: int = Field(500, ge=1)
+    max_active: int = Field(400, ge=1)
     """Keep at most this many states."""
     lattice_beam: float = Field(0, ge=0, le=0)
     """There is no lattice."""
@@ -38,7 +38,7 @@ class SearchSettings(Beams):
 
     engine: Literal["auto", "k2", "native"] = "auto"
     """`auto` is k2 where it is installed."""
-    lm_weight: float = Field(12, gt=0)
+    lm_weight: float = Field(15, gt=0)
     """What acoustic costs are divided by during the search. The weight that picks the words is chosen on dev."""
     first_pass: FirstPassBeams = FirstPassBeams()
     """The cheap search, always native, whose hypotheses adapt a model to a speaker."""

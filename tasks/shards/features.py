@@ -7,6 +7,7 @@ import numpy as np
 
 from senone.arrays import Floats
 from senone.corpus.audio import read_audio
+from senone.corpus.checks import find_sample_fault
 from senone.corpus.records import Utterance
 from senone.corpus.sharding import speaker_groups
 from senone.errors import InputError
@@ -30,7 +31,7 @@ class Extracted(NamedTuple):
 
 
 def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int) -> Extracted:
-    """Audio that cannot be read has no frames, so it is left out of training and scored as deletions."""
+    """Audio that is unreadable or digital silence has no frames, so it is left out of training and scored as deletions."""
     utterances, digests = zip(*work.recordings, strict=True)
     wanted = set(digests)
     known: dict[str, Floats] = {}
@@ -41,7 +42,10 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int)
 
     def features(utterance: Utterance) -> Floats:
         try:
-            return extract(read_audio(utterance, sample_rate))
+            samples = read_audio(utterance, sample_rate)
+            if len(samples) and (fault := find_sample_fault(samples)):
+                raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
+            return extract(samples)
         except InputError as error:
             unreadable[utterance.id] = str(error)
             return extract(np.zeros(0, dtype=np.float32))

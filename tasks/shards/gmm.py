@@ -100,7 +100,8 @@ def gather_lda(shard: Shard, normaliser: Path, previous: Path, context: int) -> 
     alignment = _alignment(shard, previous, speech)
     spliced = [splice(speech.utterance(index), context) for index in np.flatnonzero(alignment.aligned)]
     frames = np.concatenate([splice(speech.frames[:0], context), *spliced])
-    return lda_sums(frames, alignment.frame_senones(tree), tree.num_senones)
+    kept = alignment.speech_frames()
+    return lda_sums(frames[kept], alignment.frame_senones(tree)[kept], tree.num_senones)
 
 
 def gather_triphones(shard: Shard, training: Training) -> Sums:
@@ -113,7 +114,8 @@ def gather_mllt(shard: Shard, training: Training, stride: int) -> Sums:
     model, speech = _model(training.model), _transformed(shard, training)
     alignment = _alignment(shard, training.alignments, speech)
     frames, senones = speech.aligned_frames(alignment), alignment.frame_senones(model.hmm.tree)
-    return mllt_sums(model.mixtures, frames[::stride].copy(), senones[::stride].copy())
+    kept = alignment.speech_frames()[::stride]
+    return mllt_sums(model.mixtures, frames[kept], senones[kept])
 
 
 def adapt(shard: Shard, training: Training, output: Path) -> int:
