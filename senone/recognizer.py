@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel
+from senone.arrays import Floats
 from senone.corpus.records import Seconds, Utterance
 from senone.decoder import Decoder
 from senone.errors import InputError
@@ -23,6 +26,7 @@ from senone.search.graph import Graph
 from senone.tensors import load_record
 from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
+from senone.transcription.continuous import RoomTone, repeat_sentences
 from senone.transcription.loading import reading_model
 from senone.transcription.pauses import cut_at_pauses
 from senone.transcription.recordings import Audio, Recording, read_recording
@@ -105,12 +109,23 @@ class Recognizer:
         search = card.search.model_copy(update={"engine": choose_engine(engine)})
         return cls(card.model_copy(update={"search": search}), model, graph, words, rescorer, warnings)
 
-    @property
-    def decoder(self) -> Decoder:
+    @cached_property
+    def continuous_graph(self) -> Graph:
+        """For long recordings and streams, in which one sentence follows another."""
+        return repeat_sentences(self.graph)
+
+    @cached_property
+    def room_tone(self) -> RoomTone:
+        return RoomTone(self.model.front_end, self.extractor)
+
+    def _decoder(self, continuous: bool) -> Decoder:
         """The calling thread's own: a search has buffers."""
-        if not hasattr(self._threads, "decoder"):
-            self._threads.decoder = Decoder(self.model, self.graph, self.card.search)
-        return self._threads.decoder
+        decoders = vars(self._threads).setdefault("decoders", {})
+        if continuous not in decoders:
+            decoders[continuous] = Decoder(
+                self.model, self.continuous_graph if continuous else self.graph, self.card.search
+            )
+        return decoders[continuous]
 
     def transcribe(self, audio: Audio | np.ndarray, sample_rate: int | None = None) -> str:
         """The words in one recording: a file, or samples with their rate."""
@@ -150,10 +165,18 @@ class Recognizer:
     def decode(self, recordings: Sequence[Recording], one_speaker: bool, workers: int = 1) -> list[Decoded]:
         """Unless they are known to be of `one_speaker`, the pieces of a long recording are adapted to one by one."""
         cuts = [cut_at_pauses(each.frames, self.extractor.settings) for each in recordings]
-        pieces = [each.frames[cut] for each, own in zip(recordings, cuts, strict=True) for cut in own]
+        pieces = [
+            (self.room_tone.fill(each.frames[cut]), True) if len(own) > 1 else (each.frames, False)
+            for each, own in zip(recordings, cuts, strict=True)
+            for cut in own
+        ]
+
+        def search(speaker: list[tuple[Floats, bool]]) -> list[Lattice]:
+            raw, continuous = zip(*speaker, strict=True)
+            return list(map(self.rescore, self._decoder(any(continuous)).lattices([raw])))
+
         speakers = [pieces] if one_speaker and pieces else [[piece] for piece in pieces]
-        found = in_threads(lambda speaker: list(map(self.rescore, self.decoder.lattices([speaker]))), speakers, workers)
-        lattices = (lattice for speaker in found for lattice in speaker)
+        lattices = chain.from_iterable(in_threads(search, speakers, workers))
         return [
             Decoded([(cut.start, next(lattices)) for cut in own], each.seconds)
             for each, own in zip(recordings, cuts, strict=True)

@@ -24,8 +24,9 @@ from senone.language.lexicon import Lexicon, read_lexicon
 from senone.model import ModelCard
 from senone.text import UNKNOWN_WORD
 from senone.transcription.batch import by_speaker, in_threads
+from senone.transcription.continuous import RoomTone
 from senone.transcription.loading import reading_model
-from senone.transcription.pauses import LONG_SECONDS, is_long
+from senone.transcription.pauses import is_long
 from senone.transcription.recordings import Recording
 from senone.transcription.records import Span
 
@@ -95,8 +96,9 @@ class Aligner:
                 fault = f"is over the limit of {MAX_WORDS:,} words" if utterance.words else "is empty"
                 results[index] = InputError(f"{utterance.origin or utterance.audio}: the transcript {fault}")
             elif is_long(recording.frames, self.extractor.settings):
-                anchors = find_anchors(self.model, self.lexicon, recording.frames, transcripts[index], self.weight)
-                parts = self._align_long(recording.frames, transcripts[index], anchors, workers)
+                raw = RoomTone(self.model.front_end, self.extractor).fill(recording.frames)
+                anchors = find_anchors(self.model, self.lexicon, raw, transcripts[index], self.weight)
+                parts = self._align_long(raw, transcripts[index], anchors, workers)
                 results[index] = self._result(utterance, recording, spoken[index], parts, [a.word for a in anchors])
             else:
                 short.append(index)
@@ -116,7 +118,7 @@ class Aligner:
         ]
 
     def _align_long(self, raw: Floats, words: Sequence[str], anchors: list[Anchor], workers: int) -> list[_Part | None]:
-        count = max(round(len(raw) * self.extractor.frame_seconds / LONG_SECONDS), 1)
+        count = max(round(len(raw) * self.extractor.frame_seconds / 60), 1)
         minutes = [list(run) for _, run in groupby(pairwise(anchors), lambda pair: pair[0].frame * count // len(raw))]
 
         def align(minute: list[tuple[Anchor, Anchor]]) -> list[_Part | None]:

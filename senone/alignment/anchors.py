@@ -23,6 +23,7 @@ from senone.lattice.lattice import Weights
 from senone.lattice.mbr import timed_words
 from senone.search.settings import SearchSettings
 from senone.text import is_marker
+from senone.transcription.continuous import repeat_sentences
 from senone.transcription.pauses import cut_at_pauses
 
 _MATCHES = 3  # On each side of a cut.
@@ -65,7 +66,7 @@ def _recognise(
     table: Sequence[str] = ()
     if any(word in lexicon and not is_marker(word) for word in words):
         vocabulary = Vocabulary.of_ngram(estimate_ngram([words], NgramSettings(max_ngrams=None)), lexicon)
-        table, graph = vocabulary.words, decoding_graph(vocabulary, model.hmm, model.usage)
+        table, graph = vocabulary.words, repeat_sentences(decoding_graph(vocabulary, model.hmm, model.usage))
         unadapted = replace(model, scorer=model.unadapted or model.scorer, adaptation="none", unadapted=None)
         decoder = Decoder(unadapted, graph, SearchSettings(engine="native", lm_weight=weight, beam=16, lattice_beam=1))
         cuts = cut_at_pauses(raw, model.front_end.settings.features)

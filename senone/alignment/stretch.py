@@ -9,7 +9,7 @@ import numpy as np
 from senone.acoustic import AcousticModel, Scorer
 from senone.arrays import Floats, Ints, offsets_of
 from senone.hmm.alignment import Alignment
-from senone.hmm.phones import GARBAGE, GARBAGE_NAME, POSITIONS
+from senone.hmm.phones import GARBAGE, GARBAGE_NAME, POSITIONS, SILENCE_NAME
 from senone.language.acceptor import EPSILON, WordAcceptor, transcript_acceptor
 from senone.language.lexicon import Lexicon, Pronunciation
 from senone.language.preparation import decoding_graph
@@ -20,12 +20,12 @@ from senone.search.trellis import alignment_of
 
 EXTRA = -1  # In place of a word's index: speech that the transcript lacks.
 
-_GARBAGE = (Pronunciation((GARBAGE_NAME,)),)
+_GARBAGE, _SILENCE = (Pronunciation((GARBAGE_NAME,)),), (Pronunciation((SILENCE_NAME,)),)
 _BEAMS = (60, 1000)
 _MAX_ACTIVE = 5000
 _BLOCK_FRAMES = 3000
 _GARBAGE_QUANTILE = 0.9  # The right senone usually scores above this share of all, and a wrong one below.
-_EXTRA_COST, _SKIP_COST, _FURTHER_SKIP_COST = 8.0, 8.0, 0.1
+_PAUSE_COST, _EXTRA_COST, _SKIP_COST, _FURTHER_SKIP_COST = 1.0, 8.0, 8.0, 0.1
 _MAX_LOOSE_WORDS = 300  # Any run of words may be skipped, so the graph grows with the square of their number.
 
 
@@ -47,10 +47,11 @@ class Stretch:
         if loose and len(words) > _MAX_LOOSE_WORDS:  # Nothing was recognised here, so most of it is not in the audio.
             kept = np.delete(kept, slice(_MAX_LOOSE_WORDS // 2, -_MAX_LOOSE_WORDS // 2))
         # Each place in the transcript is a word of its own, so that a path tells which ones it took.
-        table = ("<eps>", *(words[index] for index in kept), "<extra>")
+        table = ("<eps>", *(words[index] for index in kept), "<extra>", "<pause>")
         self._indices = np.concatenate([[EXTRA], kept, [EXTRA]])
         acceptor = _loose_acceptor(len(kept)) if loose else transcript_acceptor([range(1, len(kept) + 1)])
-        vocabulary = Vocabulary(table, {word: lexicon.get(word, _GARBAGE) for word in table[1:]}, acceptor)
+        said = {word: lexicon.get(word, _GARBAGE) for word in table[1:]} | {"<pause>": _SILENCE}
+        vocabulary = Vocabulary(table, said, acceptor)
         self.graph = decoding_graph(vocabulary, model.hmm, model.usage)
         self._garbage = np.unique(self.graph.state_senones[self.graph.state_phones // POSITIONS == GARBAGE])
 
@@ -83,16 +84,18 @@ class Stretch:
             table, block = scores(start), slice(start, start + _BLOCK_FRAMES)
             shortfalls[block] = table.max(axis=1) - table[np.arange(len(table)), senones[block]]
         labels = self.graph.arc_words[path.steps[path.steps >= 0]]
-        return Fit(alignment, self._indices[labels[labels != EPSILON]], shortfalls / self.weight)
+        labels = labels[(labels != EPSILON) & (labels < len(self._indices))]
+        return Fit(alignment, self._indices[labels], shortfalls / self.weight)
 
 
 def _loose_acceptor(count: int) -> WordAcceptor:
-    """A chain of words 1 to `count`, with a loop of word `count + 1` at each state and a lane that skips words."""
+    """A chain of words 1 to `count`, with a lane that skips words, and loops of the two words after those."""
     places = np.arange(count + 1)
     lane = places + count  # lane[i], from 1, has skipped word i.
     arcs = (
         (places[:-1], places[1:], places[1:], 0),
         (places, places, count + 1, _EXTRA_COST),
+        (places, places, count + 2, _PAUSE_COST),  # Silence is one phone, and a long pause may need several.
         (places[:-1], lane[1:], EPSILON, _SKIP_COST),
         (lane[1:-1], lane[2:], EPSILON, _FURTHER_SKIP_COST),
         (lane[1:], places[1:], EPSILON, 0),

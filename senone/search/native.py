@@ -52,6 +52,11 @@ class BeamSearch:
         _trace_back(self._tokens, self._links[: self._counts[_LINKS]], leader, steps)
         return steps
 
+    def cost_of_ending(self) -> float:
+        """How much worse than the leading path the best one is that may end a sentence now."""
+        newest = self._tokens[self._counts[_NEWEST] : self._counts[_TOKENS]]
+        return float((newest["cost"] + self.graph.final_costs[newest["state"]]).min() - newest["cost"].min())
+
     def finish(self) -> tuple[Trellis, bool]:
         """The paths within the lattice beam, and whether they end where a sentence may. If none does, all count."""
         buffers = self._tokens, self._links, self._counts

@@ -22,6 +22,7 @@ MIN_PAUSE, MAX_PAUSE = 0.1, 10.0
 _STEP_SECONDS = 0.1
 _MARGIN_SECONDS = 0.3  # Of silence before and after speech, as training utterances have. More would bias the mean.
 _IDLE_SECONDS = 1.0  # A search that has found only silence for this long starts afresh.
+_MAX_ENDING_COST = 12  # A sentence is unfinished if ending it would cost more.
 _UNFINISHED_PATIENCE = 3  # Where the grammar wants more words, a pause must be this many times as long.
 _LONG_SECONDS, _LONGEST_SECONDS = 20, 30  # From the first, any pause ends an utterance. At the second, it just ends.
 # The mean of a stream's first seconds is poor, so their search is repeated each time that there is this much more.
@@ -47,10 +48,10 @@ class Listener:
     def __init__(self, recognizer: Recognizer, pause: Seconds = 0.7) -> None:
         if not MIN_PAUSE <= pause <= MAX_PAUSE:
             raise InputError(f"The pause that ends an utterance must last from {MIN_PAUSE:g} to {MAX_PAUSE:g} s.")
-        self.recognizer, self.pause = recognizer, pause
+        self.recognizer, self.pause, self._graph = recognizer, pause, recognizer.continuous_graph
         self._scorer, self._framer = OnlineScorer(recognizer.model), Framer(recognizer.extractor)
         settings = recognizer.card.search
-        self._search = BeamSearch(recognizer.graph, recognizer.model.hmm.transitions, settings.lm_weight, settings)
+        self._search = BeamSearch(self._graph, recognizer.model.hmm.transitions, settings.lm_weight, settings)
         self._raw = self._framer.take()  # The current utterance.
         self._first = 0  # Its first frame in the stream.
         self._partial = ""
@@ -70,28 +71,37 @@ class Listener:
         while len(samples) >= (wanted := step - len(self._framer.waiting)):
             self._framer.add(samples[:wanted])
             samples = samples[wanted:]
-            self._raw = np.concatenate([self._raw, self._framer.take()])
+            self._take_frames()
             yield from self._step()
         self._framer.add(samples)
 
     def finish(self) -> Iterator[Heard]:
         """End the utterance now, as at the end of the stream."""
-        self._raw = np.concatenate([self._raw, self._framer.take()])
+        self._take_frames()
         self._advance(len(self._raw))
         yield from self._conclude(self._search.best_so_far(self._done), len(self._raw))
 
+    def _take_frames(self) -> None:
+        frames, tone = self._framer.take(), self.recognizer.room_tone
+        if not (sounding := tone.sounding(frames)).all():
+            if len(self._raw):
+                frames = tone.fill(frames, np.concatenate([*self._scorer.heard[-1:], self._raw]))
+            else:  # The stream starts with zeros, and there is nothing yet to put in their place.
+                first = int(np.append(sounding, True).argmax())
+                frames, self._first = tone.fill(frames[first:]), self._first + first
+        self._raw = np.concatenate([self._raw, frames])
+
     def _step(self) -> Iterator[Heard]:
         self._advance(len(self._raw) - self._scorer.after)
-        path, graph = self._search.best_so_far(self._done), self.recognizer.graph
+        path, graph = self._search.best_so_far(self._done), self._graph
         if not len(path):
             return
-        states = self._states(path)
-        speech = np.flatnonzero(graph.state_phones[states] != SILENCE)
+        speech = self._speech(path)
         if not len(speech):
             if self._done >= self._frames(_IDLE_SECONDS):
                 self._restart(self._done - self._frames(_MARGIN_SECONDS))
             return
-        pause = self.pause * (1 if graph.final_costs[states[-1]] < np.inf else _UNFINISHED_PATIENCE)
+        pause = self.pause * (1 if self._search.cost_of_ending() < _MAX_ENDING_COST else _UNFINISHED_PATIENCE)
         if self._done >= self._frames(_LONG_SECONDS):
             pause = MIN_PAUSE if self._done < self._frames(_LONGEST_SECONDS) else 0
         if (silence := self._done - 1 - speech[-1]) >= self._frames(pause):
@@ -117,14 +127,14 @@ class Listener:
         words = self._final_words() if self._done else ()
         heard = Heard(True, " ".join(word.text for word in words), self._time, words)
         announced, self._partial = self._partial, ""
-        speech = np.flatnonzero(self.recognizer.graph.state_phones[self._states(path)] != SILENCE)
+        speech = self._speech(path)
         if words and len(speech):
             end = min(speech[-1] + 1 + self._frames(_MARGIN_SECONDS), len(path))
             self._scorer.remember(self._raw[:end], path[:end])
         self._restart(following)
         if words or announced:
             yield heard
-        self._scorer.adapt(self.recognizer.graph)  # Only now, so that the words do not wait for it.
+        self._scorer.adapt(self._graph)  # Only now, so that the words do not wait for it.
 
     def _final_words(self) -> tuple[Span, ...]:
         recognizer, settings = self.recognizer, self.recognizer.card.search
@@ -133,7 +143,7 @@ class Listener:
             np.concatenate(self._tables),
             recognizer.model.hmm.transitions,
         )
-        lattice = lattice_of(trellis, recognizer.graph, transitions, table, settings.lm_weight, settings.lattice_beam)
+        lattice = lattice_of(trellis, self._graph, transitions, table, settings.lm_weight, settings.lattice_beam)
         return recognizer.read(Decoded([(self._first, recognizer.rescore(lattice))], 0)).words
 
     def _restart(self, first: int) -> None:
@@ -153,8 +163,10 @@ class Listener:
         self._search.best_so_far(len(self._tables[0]))
         self._final_words()
 
-    def _states(self, path: Ints) -> Ints:
-        return np.where(path >= 0, self.recognizer.graph.arc_targets[np.maximum(path, 0)], ~path)
+    def _speech(self, path: Ints) -> Ints:
+        """The frames at which the path is not in silence."""
+        states = np.where(path >= 0, self._graph.arc_targets[np.maximum(path, 0)], ~path)
+        return np.flatnonzero(self._graph.state_phones[states] != SILENCE)
 
     def _frames(self, seconds: Seconds) -> int:
         return round(seconds / self.recognizer.extractor.frame_seconds)

@@ -7,7 +7,7 @@ import numpy as np
 from senone.arrays import Floats
 from senone.features.settings import FeatureSettings
 
-LONG_SECONDS = 60  # A recording up to this is one utterance.
+LONG_SECONDS = 40  # A recording up to this is one utterance.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 15, 35
 _PAUSE_SECONDS = 0.3  # Longer than the closure of a stop.
 

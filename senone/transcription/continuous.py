@@ -1,0 +1,58 @@
+"""What long recordings and streams hold that utterances do not: many sentences, and digital silence between them."""
+
+import numpy as np
+
+from senone.arrays import Floats, offsets_of
+from senone.features.front_end import FrontEnd
+from senone.features.spectral import FeatureExtractor
+from senone.hmm.phones import SILENCE
+from senone.search.graph import Graph
+from senone.transcription.pauses import loudness
+
+_FAMILIAR_DEVIATIONS = 2.5  # A model whose training frames reach this near to digital silence has met it.
+_QUIET_PERCENT = 10
+
+
+def repeat_sentences(graph: Graph) -> Graph:
+    """The graph with arcs from the silence that ends a sentence to the silence that starts another."""
+    openings = np.arange(*graph.arc_offsets[:2])
+    openings = openings[graph.state_phones[graph.arc_targets[openings]] == SILENCE]
+    endings = np.flatnonzero((graph.state_phones == SILENCE) & np.isfinite(graph.final_costs))
+    sources, copied = np.repeat(endings, len(openings)), np.tile(openings, len(endings))
+    places = graph.arc_offsets[sources + 1]
+    added = offsets_of(np.bincount(sources, minlength=len(graph.final_costs)))
+    return graph._replace(
+        arc_offsets=(graph.arc_offsets + added).astype(np.int32),
+        arc_targets=np.insert(graph.arc_targets, places, graph.arc_targets[copied]),
+        arc_senones=np.insert(graph.arc_senones, places, graph.arc_senones[copied]),
+        arc_words=np.insert(graph.arc_words, places, graph.arc_words[copied]),
+        arc_costs=np.insert(graph.arc_costs, places, graph.arc_costs[copied] + graph.final_costs[sources]),
+    )
+
+
+class RoomTone:
+    """Replaces the zeros that editors and noise gates leave. A model that never met them would hear words in them."""
+
+    def __init__(self, front_end: FrontEnd, extractor: FeatureExtractor) -> None:
+        self._settings, (mean, within, _) = extractor.settings, front_end.cmvn
+        zeros = loudness(extractor(np.zeros(extractor.sample_rate, np.float32)), self._settings)
+        weights = loudness(np.eye(len(mean)), self._settings)
+        familiar = weights @ mean - zeros.mean() < _FAMILIAR_DEVIATIONS * np.sqrt(weights @ within @ weights)
+        self._level = -np.inf if familiar else zeros.max() + np.ptp(zeros) / 2 + 1e-3
+        self._overlap = extractor.length // extractor.shift
+
+    def sounding(self, raw: Floats) -> np.ndarray:
+        """(frames,) whether each raw frame is clear of digital silence."""
+        silent = np.append(loudness(raw, self._settings) <= self._level, False)
+        return np.convolve(silent, np.ones(2 * self._overlap + 1))[self._overlap :][: len(raw)] == 0
+
+    def fill(self, raw: Floats, nearby: Floats | None = None) -> Floats:
+        """Raw frames, with the mean of the quietest that sound, here or `nearby`, in place of digital silence."""
+        sounding = self.sounding(raw)
+        if sounding.all():
+            return raw
+        pool = raw[sounding] if nearby is None else np.concatenate([nearby, raw[sounding]])
+        if not len(pool):
+            return raw
+        levels = loudness(pool, self._settings)
+        return np.where(sounding[:, None], raw, pool[levels <= np.percentile(levels, _QUIET_PERCENT)].mean(axis=0))
