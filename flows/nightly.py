@@ -30,6 +30,7 @@ def nightly(
     workspace: str = DEFAULT_WORKSPACE,
     workers: int | None = None,
     scheduler: str | None = None,
+    force: Sequence[str] = (),
     recipe: Recipe = Recipe(),  # noqa: B008  It is immutable.
 ) -> RunResult:
     """Train on the corpus as it is now, and make the best model `current` if it is no worse on dev.
@@ -40,9 +41,10 @@ def nightly(
         workspace: The folder that keeps each stage's result, and the link `current`.
         workers: Worker processes. Default: one a core.
         scheduler: The address of a Dask cluster to use instead.
+        force: Stages to redo although the workspace has them.
         recipe: Settings of each stage.
     """
-    with executing(corpus, systems, recipe, workspace, workers, scheduler) as execution:
+    with executing(corpus, systems, recipe, workspace, workers, scheduler, force) as execution:
         best = min(execution.prepared.systems, key=lambda name: _error_rate(execution, f"score/{name}/dev"))
         with promotion_lock(execution.prepared.workspace):
             promotion = _challenge(execution, best)

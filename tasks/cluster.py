@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tasks.shards.calls import call_with_threads, total_of
 from tasks.worker_logs import forward_logs
+from tasks.worker_processes import deaf_to_interrupts, kill_workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -53,7 +54,8 @@ class Cluster:
             if self._closed:
                 raise RuntimeError("The run has ended.")
             if self._client is None:
-                self._client = self._connect()
+                with deaf_to_interrupts():
+                    self._client = self._connect()
                 forward_logs(self._client)
             return self._client
 
@@ -64,6 +66,7 @@ class Cluster:
                 cluster = self._client.cluster
                 self._client.close()
                 if cluster is not None:
+                    kill_workers(cluster)
                     cluster.close()
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -35,6 +35,9 @@ def train(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     force: ForceOption = None,
+    promote: Annotated[
+        bool, Option("--promote", help="Make the best model the workspace's `current`, unless that is better on dev.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train recognisers on a corpus, and score them."""
@@ -46,7 +49,8 @@ def train(
         "force": force or [],
     }
     audio = _demo_audio() if corpus == DEMO_CORPUS else None
-    run_and_print("train", parameters | read_choices(systems, recipe, assignments), as_json, audio=audio)
+    flow = "retrain" if promote else "train"
+    run_and_print(flow, parameters | read_choices(systems, recipe, assignments), as_json, audio=audio)
 
 
 def demo(

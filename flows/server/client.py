@@ -37,7 +37,6 @@ def run_here(name: str, parameters: dict[str, Any], run_id: str | None, console:
     try:
         with SyncClientContext.get_or_create() as context:
             crash_orphans()
-            parameters = {key: value for key, value in parameters.items() if key in flow.parameters.properties}
             run = _pending_run(context.client, flow, deployment, parameters, run_id)
             if console and (url := url_for(run)):
                 console.print(f"Watch {run.name} at {url}")
