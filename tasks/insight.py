@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ from senone.corpus.records import Seconds, Utterance
 from senone.hmm.suspects import standard_scores
 from senone.scoring.alignment import Pair
 from senone.scoring.errors import Alignments, align_all, commonest_confusions, utterance_errors
-from senone.scoring.transcripts import read_transcripts
 from storage.parquet import write_table
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
@@ -31,7 +30,7 @@ SUSPECTS_FILE = "suspects.csv"
 _SUSPECTS_SHOWN, _SUSPECTS_HEARD = 30, 5
 _CONFUSIONS_SHOWN, _WORST_SHOWN = 15, 8
 _IDEAL_SECONDS = 3.5  # A portrait of this length fills a page's width.
-_ADAPTATION_SECONDS = 20
+_ADAPTATION_SECONDS = 12
 
 
 class _Findings(BaseModel):
@@ -117,6 +116,12 @@ def choose_examples(
     return {}
 
 
+def read_scored(score: Artifact, side: Literal["references", "hypotheses"]) -> dict[str, list[str]]:
+    """Ids stay exactly the corpus's, which the reader of users' transcripts would normalise."""
+    lines = (score.path / f"{side}.txt").read_text(encoding="utf-8").splitlines()
+    return {id_: words for id_, *words in map(str.split, lines)}
+
+
 def read_clip(folder: Path, rank: int) -> bytes | None:
     path = _clip_path(folder, rank)
     return path.read_bytes() if path.exists() else None
@@ -136,7 +141,7 @@ def _by_id(audio: Audio) -> dict[str, Utterance]:
 
 
 def _read_alignments(score: Artifact) -> Alignments:
-    return align_all(*(read_transcripts(score.path / name) for name in ("references.txt", "hypotheses.txt")))
+    return align_all(read_scored(score, "references"), read_scored(score, "hypotheses"))
 
 
 def _choose_sitters(

@@ -16,7 +16,7 @@ _CHARACTER_WIDTH = 7
 
 
 def canvas(width: float, height: float, *shapes: Element) -> Element:
-    size = {"width": width, "height": height, "viewBox": f"0 0 {width:.5g} {height:.5g}"}
+    size: dict[str, str | float] = {"width": width, "height": height, "viewBox": f"0 0 {width:.5g} {height:.5g}"}
     font = {"font_family": "system-ui, sans-serif", "font_size": "12"}
     return element("svg", *shapes, xmlns="http://www.w3.org/2000/svg", fill="currentColor", **size, **font)
 

@@ -12,9 +12,8 @@ from flows.report.spectrogram import draw_portrait
 from senone.language.vocabulary import load_words
 from senone.scoring.alignment import Pair
 from senone.scoring.errors import Score
-from senone.scoring.transcripts import read_transcripts
 from storage.workspace import Artifact
-from tasks.insight import SUSPECTS_FILE, Examples, SuspectList, read_clip
+from tasks.insight import SUSPECTS_FILE, Examples, SuspectList, read_clip, read_scored
 from tasks.shards.insight import CLIP_SECONDS, Portrait, Suspect
 
 _SPLITS = ("dev", "test")
@@ -47,8 +46,8 @@ def write_sections(run: Run) -> list[Section]:
     examples = Examples.load(run.stages["examples"].path)
     sections = [
         Section("results", "Results", list(_results(run, examples.system))),
-        Section("training-curves", "Training", list(_training(run))),
         Section("alignment", "Alignment", list(_alignment(run, examples))),
+        Section("training-curves", "Training", list(_training(run))),
         Section("confusions", "Confusions", list(_confusions(examples))),
         Section("worst-utterances", "Worst utterances", list(_worst(run, examples))),
         Section("corpus", "Corpus", list(_corpus(run))),
@@ -153,7 +152,7 @@ def _unknown_words(run: Run) -> dict[str, Sequence[Sequence[str]]]:
     if vocabulary := run.stages.get("vocabulary"):
         known = set(load_words(vocabulary.path))
         for split in _SPLITS:
-            references = read_transcripts(run.score(run.systems[0], split).path / "references.txt")
+            references = read_scored(run.score(run.systems[0], split), "references")
             counts = Counter(word for words in references.values() for word in words if word not in known)
             rows = [(word, str(count)) for word, count in counts.most_common()]
             found[f"{split.title()} words outside the vocabulary, which cannot be recognised"] = rows

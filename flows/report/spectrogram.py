@@ -9,7 +9,8 @@ import numpy as np
 from flows.report.charts import BLUE, ORANGE, canvas, label, rule
 from flows.report.markup import data_url, element
 from senone.arrays import Floats
-from tasks.shards.insight import Portrait, Segment
+from senone.transcription.records import Span
+from tasks.shards.insight import Portrait
 
 _LEFT, _RIGHT, _TOP = 56, 14, 8
 _LEAST_WIDTH, _PIXELS_A_SECOND = 940, 260
@@ -17,7 +18,7 @@ _SPECTROGRAM, _TIER, _PHONE_ROW = 150, 24, 13  # Heights.
 _RANGE_DECIBELS = 65
 _SHADES = 32
 _HEAT = np.array([(8, 8, 24), (72, 20, 110), (190, 55, 90), (250, 150, 40), (252, 250, 190)])
-_RIVALS = 5  # Phones outside the alignment that get a row too.
+_RIVALS = 6  # Phones that get a row although they are not among those spoken, such as silence.
 
 
 def draw_portrait(portrait: Portrait) -> Element:
@@ -27,7 +28,7 @@ def draw_portrait(portrait: Portrait) -> Element:
     words_top = _TOP + _SPECTROGRAM + 4
     phones_top = words_top + _TIER
     rows_top = phones_top + _TIER + 6
-    aligned = dict.fromkeys(segment.label for segment in portrait.phones)
+    aligned = dict.fromkeys(span.text for span in portrait.phones)
     likeliest = (portrait.phone_names[base] for base in np.argsort(-portrait.posteriors.sum(axis=0), kind="stable"))
     rivals = [name for name in likeliest if name not in aligned][:_RIVALS]
     rows = {name: row for row, name in enumerate([*aligned, *rivals])}
@@ -51,7 +52,7 @@ def draw_portrait(portrait: Portrait) -> Element:
     for name, row in rows.items():
         y = rows_top + _PHONE_ROW * row
         shapes += [label(name, _LEFT - 6, y + _PHONE_ROW / 2, "end", font_size=10), rule(_LEFT, y, _LEFT + width, y)]
-    for name, start, end in portrait.phones:
+    for name, start, end, _ in portrait.phones:
         box = {"x": _LEFT + scale * start, "y": rows_top + _PHONE_ROW * rows[name], "width": scale * (end - start)}
         shapes.append(element("rect", height=_PHONE_ROW, fill="none", stroke=ORANGE, **box))
     for time in np.arange(0, seconds, 0.5):
@@ -61,10 +62,10 @@ def draw_portrait(portrait: Portrait) -> Element:
     return canvas(_LEFT + width + _RIGHT, bottom + 24, *shapes)
 
 
-def _tier(title: str, segments: Sequence[Segment], top: float, scale: float, font_size: int) -> Iterator[Element]:
+def _tier(title: str, spans: Sequence[Span], top: float, scale: float, font_size: int) -> Iterator[Element]:
     middle = top + _TIER / 2
     yield label(title, _LEFT - 6, middle, "end")
-    for text, start, end in segments:
+    for text, start, end, _ in spans:
         left, width = _LEFT + scale * start, scale * (end - start)
         yield element("rect", x=left, y=top, width=width, height=_TIER, fill="none", stroke="gray", stroke_width=0.5)
         caption = label(text, left + width / 2, middle, font_size=font_size)

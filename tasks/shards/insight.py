@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +11,16 @@ import soundfile
 from safetensors.numpy import load_file, save_file
 
 from senone.acoustic import AcousticModel
-from senone.arrays import Floats, Ints, offsets_of
+from senone.alignment.aligner import Aligner
+from senone.arrays import Floats, Ints
 from senone.corpus.audio import read_audio
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.features.spectral import FeatureExtractor
-from senone.gmm.affine import apply_affine
-from senone.hmm.alignment import Alignment
-from senone.hmm.phones import FIRST, POSITIONS, SILENCE
 from senone.hmm.suspects import measure_misfit
 from senone.language.lexicon import read_lexicon
-from senone.search.aligner import align, transcript_graph
+from senone.transcription.recordings import read_recording
+from senone.transcription.records import Span
 from senone.tree.tree import Tree
 from storage.alignments import read_alignment
 from storage.transcripts import read_words
@@ -31,7 +29,6 @@ from tasks.shards.speech import Shard, kept_speech
 CLIP_SECONDS = 20
 _CLIP_RATE = 16000
 _PORTRAIT_SECONDS = 8  # Of a longer utterance, only the start is drawn.
-_PORTRAIT_BEAM = 20
 _WINDOW_SECONDS = 0.016
 
 
@@ -53,31 +50,23 @@ def measure_shard(shard: Shard, aligner: Path) -> list[Suspect]:
         np.diff(speech.offsets) * alignment.aligned,
     )
     seconds = (misfit.worst_frames * model.front_end.settings.features.frame_shift).round(2)
-    rows = zip(
-        speech.ids, misfit.shortfalls.tolist(), seconds.tolist(), read_words(shard.text / shard.part), strict=True
-    )
+    texts = map(" ".join, read_words(shard.text / shard.part))
+    rows = zip(speech.ids, misfit.shortfalls.tolist(), seconds.tolist(), texts, strict=True)
     return [
-        Suspect(id_, *((shortfall, second) if shortfall < np.inf else (None, None)), " ".join(words))
-        for id_, shortfall, second, words in rows
+        Suspect(id_, shortfall, second, text) if shortfall < np.inf else Suspect(id_, None, None, text)
+        for id_, shortfall, second, text in rows
     ]
 
 
 def write_clip(work: tuple[Utterance, Path]) -> None:
     """The start of an utterance as a small MP3, which every browser plays. No file if the audio cannot be read."""
     utterance, path = work
-    end = min(utterance.end or np.inf, utterance.start + CLIP_SECONDS)
     try:
-        samples = read_audio(replace(utterance, end=end), _CLIP_RATE)
+        samples = read_audio(_start_of(utterance, CLIP_SECONDS), _CLIP_RATE)
     except InputError:
         return  # The stage that extracts its features has said why.
     samples *= 0.9 / max(np.abs(samples).max(), 0.01)
     soundfile.write(path, samples, _CLIP_RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0.9)
-
-
-class Segment(NamedTuple):
-    label: str
-    start: Seconds
-    end: Seconds
 
 
 class Portrait(NamedTuple):
@@ -87,8 +76,8 @@ class Portrait(NamedTuple):
     seconds: Seconds
     sample_rate: int
     phone_names: Sequence[str]
-    words: Sequence[Segment]
-    phones: Sequence[Segment]
+    words: Sequence[Span]
+    phones: Sequence[Span]
     spectrogram: Floats  # (frames, frequencies) decibels, up to half the sample rate
     posteriors: Floats  # (frames, phone names)
 
@@ -101,53 +90,43 @@ class Portrait(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> "Portrait":
         fields = json.loads((folder / "portrait.json").read_bytes())
-        tiers = {name: [Segment(*each) for each in fields[name]] for name in ("words", "phones")}
+        tiers = {name: [Span(*each) for each in fields[name]] for name in ("words", "phones")}
         return cls(**fields | tiers | load_file(folder / "portrait.safetensors"))
 
 
 def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: Path) -> bool:
     """Portray the first of one speaker's utterances, if its words can be aligned. The rest help to fit the voice."""
     model = AcousticModel.load(model_folder)
-    settings, hmm = model.front_end.settings, model.hmm
-    extract = FeatureExtractor(settings.features, settings.sample_rate)
-    audio = [read_audio(each, settings.sample_rate) for each in utterances]
-    features = model.front_end([extract(samples) for samples in audio])
-    frames, offsets = np.concatenate(features), offsets_of([len(each) for each in features])
-    lexicon = read_lexicon(model_folder / "lexicon.txt")
-    graph = transcript_graph([each.words for each in utterances], lexicon, hmm, model.usage)
-    scorer = model.unadapted or model.scorer
-    if model.adaptation != "none":
-        first_pass = align(graph, hmm, scorer, frames, offsets, _PORTRAIT_BEAM)
-        transform = model.adapter.estimate(frames[np.repeat(first_pass.aligned, np.diff(offsets))], first_pass, None)
-        if transform is not None:
-            scorer, frames = model.scorer, apply_affine(transform, frames)
-    frames = frames[: offsets[1]]
-    alignment = align(graph, hmm, scorer, frames, offsets[:2], _PORTRAIT_BEAM)
-    if not alignment.aligned[0]:
+    aligner = Aligner(model, read_lexicon(model_folder / "lexicon.txt"))
+    subject, extract, hmm = utterances[0], aligner.extractor, model.hmm
+    aligned = aligner.align_speaker(utterances, [read_recording(each, extract) for each in utterances])[0]
+    if isinstance(aligned, InputError):
         return False
 
-    frames = frames[: int(_PORTRAIT_SECONDS / extract.frame_seconds)]
+    frames = aligned.inputs[: int(_PORTRAIT_SECONDS / extract.frame_seconds)]
     seconds = len(frames) * extract.frame_seconds
     words, phones = (
         [each._replace(end=min(each.end, seconds)) for each in tier if each.start < seconds]
-        for tier in _tiers(alignment, utterances[0].words, hmm.phones, extract.frame_seconds)
+        for tier in (aligned.words, aligned.phones)
     )
-    bases = senone_bases(hmm.tree)
-    if hasattr(scorer, "log_posteriors"):
-        scores = scorer.log_posteriors(frames)
+    bases = _senone_bases(hmm.tree)
+    if hasattr(model.scorer, "log_posteriors"):
+        scores = model.scorer.log_posteriors(frames)
     else:
-        scores = scorer.scores(frames) - np.log(np.bincount(bases))[bases]  # Every phone is as likely beforehand.
+        scores = model.scorer.scores(frames) - np.log(np.bincount(bases))[bases]  # Every phone is as likely beforehand.
     posteriors = np.exp(scores - scores.max(axis=1, keepdims=True)) @ np.eye(len(hmm.phones))[bases]
     posteriors /= posteriors.sum(axis=1, keepdims=True)
-    spectrogram = _spectrogram(audio[0], extract, len(frames))
-    portrait = Portrait(
-        utterances[0].id, seconds, settings.sample_rate, hmm.phones, words, phones, spectrogram, posteriors
-    )
-    portrait.save(output)
+    samples = read_audio(_start_of(subject, _PORTRAIT_SECONDS + 1), extract.sample_rate)
+    spectrogram = _spectrogram(samples, extract, len(frames))
+    Portrait(subject.id, seconds, extract.sample_rate, hmm.phones, words, phones, spectrogram, posteriors).save(output)
     return True
 
 
-def senone_bases(tree: Tree) -> Ints:
+def _start_of(utterance: Utterance, seconds: Seconds) -> Utterance:
+    return replace(utterance, end=min(utterance.end or np.inf, utterance.start + seconds))
+
+
+def _senone_bases(tree: Tree) -> Ints:
     """(senones,) the base phone under whose roots each senone lies."""
     bases = np.zeros(tree.num_senones, dtype=np.int64)
     references, owners = tree.roots.ravel(), np.repeat(np.arange(len(tree.roots)), tree.roots.shape[1])
@@ -156,22 +135,6 @@ def senone_bases(tree: Tree) -> Ints:
         bases[~references[leaves]] = owners[leaves]
         references, owners = tree.children[references[~leaves]].ravel(), np.repeat(owners[~leaves], 2)
     return bases
-
-
-def _tiers(
-    alignment: Alignment, words: Sequence[str], phone_names: Sequence[str], frame_seconds: Seconds
-) -> tuple[list[Segment], list[Segment]]:
-    """The words and the phones of one aligned utterance."""
-    whole = alignment.whole_phones()
-    phones, times = whole.phones, (offsets_of(whole.durations) * frame_seconds).tolist()
-    bounds = [*np.flatnonzero(phones % POSITIONS <= FIRST), len(phones)]
-    spans = [(times[first], times[last]) for first, last in pairwise(bounds) if phones[first] != SILENCE]
-    if len(spans) != len(words):  # A word that is pronounced as silence cannot be told from a pause.
-        words, spans = [" ".join(words)], [(0, times[-1])]
-    return (
-        [Segment(word, *span) for word, span in zip(words, spans, strict=True)],
-        [Segment(phone_names[phone // POSITIONS], *span) for phone, span in zip(phones, pairwise(times), strict=True)],
-    )
 
 
 def _spectrogram(samples: Floats, extract: FeatureExtractor, num_frames: int) -> Floats:

@@ -15,8 +15,9 @@ from flows.report.document import Excerpt, Figure, Paragraph, Section, Table
 from flows.report.page import render_page
 from flows.report.spectrogram import draw_portrait
 from senone.scoring.alignment import Pair
+from senone.transcription.records import Span
 from storage.digests import imported_modules
-from tasks.shards.insight import Portrait, Segment
+from tasks.shards.insight import Portrait
 
 PIECES = [
     "<script>",
@@ -54,7 +55,7 @@ class Parsed(HTMLParser):
 
 
 def sections_saying(text):
-    tier = [Segment(text, 0, 1)]
+    tier = [Span(text, 0, 1, 1)]
     portrait = Portrait(text, 1, 8000, [text], tier, tier, np.zeros((100, 9)), np.ones((100, 1)))
     blocks = [
         Paragraph(text),
