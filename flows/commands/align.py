@@ -1,12 +1,16 @@
 """`senone align` and `senone export`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from flows.commands import using
 from senone.errors import InputError
+
+if TYPE_CHECKING:
+    from senone.corpus.records import Utterance
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.", show_default=False)]
 
@@ -20,7 +24,7 @@ def align(
     from senone.alignment.files import MANIFEST_FILE, MISMATCHES_FILE, write_alignments
     from senone.transcription.batch import default_workers
 
-    _prepare(out, corpus)
+    _prepare(out, corpus, utterances)
     failures = using.Failures()
     with using.writing(out):
         counts = write_alignments(out, failures.without(aligner.align_all(utterances, workers or default_workers())))
@@ -40,7 +44,7 @@ def export(
     from senone.alignment.kaldi_archives import export_alignments
     from senone.transcription.batch import default_workers
 
-    _prepare(out, corpus)
+    _prepare(out, corpus, utterances)
     failures = using.Failures()
     results = failures.without(aligner.align_all(utterances, workers or default_workers()))
     with using.writing(out):
@@ -49,10 +53,11 @@ def export(
     failures.exit_if_any()
 
 
-def _prepare(out: Path, corpus: Path) -> None:
+def _prepare(out: Path, corpus: Path, utterances: list["Utterance"]) -> None:
     """Among the corpus's files, results could replace transcripts, or be taken for them next time."""
-    place, source = out.resolve(), corpus.resolve()
-    if place.is_relative_to(source) or (place == source.parent and source.is_file()):
+    place, sources = out.resolve(), {Path(re.sub(r":\d+$", "", each.origin)) for each in utterances}
+    is_folder_of_pairs = any(path.suffix.lower() in (".txt", ".lab", ".textgrid") for path in sources)
+    if place in {path.parent for path in sources} or (is_folder_of_pairs and place.is_relative_to(corpus.resolve())):
         raise InputError(f"{out} is among the corpus's own files. Name a folder outside it.")
     with using.writing(out):
         out.mkdir(parents=True, exist_ok=True)

@@ -72,10 +72,30 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
     ModelCard.load(model)
     utterances = read_corpus(corpus, problems := Problems())
     problems.raise_if_fatal()
-    aligner = Aligner.load(model, {word for each in utterances for word in each.words}, lexicon)
+    words = {word for each in utterances for word in each.words}
+    aligner = Aligner.load(model, words, lexicon or _own_lexicon(model, corpus))
     for warning in (*problems, *aligner.warnings):
         warn(f"Warning: {warning}")
     return aligner, utterances
+
+
+def _own_lexicon(model: Path, corpus: Path) -> Path | None:
+    """The lexicon that lies with a corpus, unless it was written for other phones than the model's."""
+    from senone.corpus.problems import Problems
+    from senone.corpus.resources import find_resources
+    from senone.hmm.model import Hmm
+    from senone.language.extension import read_lexicon_for
+    from senone.transcription.loading import reading_model
+
+    if path := find_resources([corpus], Problems())["lexicon"]:
+        with reading_model(model):
+            phones = Hmm.load(model).phones
+        try:
+            read_lexicon_for(path, phones)
+        except InputError as error:
+            warn(f"Warning: the corpus's lexicon is not used. {str(error).splitlines()[0]}")
+            return None
+    return path
 
 
 @contextmanager
