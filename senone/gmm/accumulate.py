@@ -5,7 +5,7 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.gmm.mixtures import Mixtures
-from senone.search.scores import LinearScores, score_rows
+from senone.search.scores import LinearScores
 from senone.sums import Sums
 
 _BLOCK_FRAMES = 1024
@@ -48,7 +48,7 @@ def _accumulate(
     likelihood = 0.0
     for frame in range(len(moments)):
         first, end = np.uint32(linear.offsets[senones[frame]]), np.uint32(linear.offsets[senones[frame] + 1])
-        peak = score_rows(linear, moments, frame, senones[frame], densities)
+        peak = _score_rows(linear, moments, frame, senones[frame], densities)
         if len(counts) == 0:
             for gaussian in range(first, end):
                 if densities[gaussian] == peak:
@@ -67,3 +67,26 @@ def _accumulate(
                 for i in range(summed.shape[1]):
                     totals[gaussian, i] += posterior * summed[frame, i]
     return likelihood
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _score_rows(scorer: LinearScores, inputs: Floats, frame: int, senone: int, products: Floats) -> float:
+    """Put each of the senone's dot products with one frame into (rows,) `products`, and return the largest.
+
+    Rows go four at a time, to share the loads and overlap the sums.
+    """
+    coefficients, constants, last = scorer.coefficients, scorer.constants, scorer.offsets[senone + 1] - 1
+    best = np.float32(-1e30)
+    for row in range(scorer.offsets[senone], last + 1, 4):
+        row0, row1 = np.uint32(row), np.uint32(min(row + 1, last))
+        row2, row3 = np.uint32(min(row + 2, last)), np.uint32(min(row + 3, last))
+        sum0, sum1, sum2, sum3 = constants[row0], constants[row1], constants[row2], constants[row3]
+        for i in range(inputs.shape[1]):
+            value = inputs[np.uint32(frame), i]
+            sum0 += coefficients[row0, i] * value
+            sum1 += coefficients[row1, i] * value
+            sum2 += coefficients[row2, i] * value
+            sum3 += coefficients[row3, i] * value
+        products[row0], products[row1], products[row2], products[row3] = sum0, sum1, sum2, sum3
+        best = max(best, sum0, sum1, sum2, sum3)
+    return best  # type: ignore[return-value]

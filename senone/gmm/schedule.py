@@ -8,6 +8,10 @@ from senone.arrays import Ints
 from senone.gmm.settings import GmmSettings, MonoSettings
 
 _HOUR_FRAMES = 360_000
+# Hours of speech, and the senones and Gaussians that suit them. Other amounts are interpolated. The sizes up to five
+# hours were chosen on held-out speakers; the larger ones are customary.
+_SIZES = np.array([(0.1, 150, 1000), (0.5, 300, 2500), (5, 2100, 17_000), (100, 4500, 50_000), (1000, 8000, 150_000)])
+_MONOPHONE_GAUSSIANS = 1000
 _GROWING_SHARE = 0.75  # The last iterations only refine.
 _TRANSFORM_SHARES = (0.1, 0.25, 0.45)  # When MLLT or the speakers' transforms are estimated.
 
@@ -19,14 +23,16 @@ class Iteration(NamedTuple):
 
 
 def num_senones(settings: GmmSettings, frames: int) -> int:
-    return settings.senones or round(700 * (frames / _HOUR_FRAMES) ** 0.65)
+    return settings.senones or _size_for(frames, 1)
 
 
 def num_gaussians(settings: GmmSettings, frames: int) -> int:
-    if settings.gaussians:
-        return settings.gaussians
-    diagonal = 1000 if settings.context == "monophone" else 6000 * (frames / _HOUR_FRAMES) ** 0.65
-    return round(diagonal / 5 if settings.covariance == "full" else diagonal)
+    diagonal = _MONOPHONE_GAUSSIANS if settings.context == "monophone" else _size_for(frames, 2)
+    return settings.gaussians or (diagonal // 5 if settings.covariance == "full" else diagonal)
+
+
+def _size_for(frames: int, column: int) -> int:
+    return round(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), np.log(_SIZES[:, 0]), np.log(_SIZES[:, column]))))
 
 
 def plan_iterations(settings: GmmSettings, senones: int, frames: int) -> list[Iteration]:

@@ -45,7 +45,7 @@ class GmmSettings(Settings):
     """The least variance, as a share of the variance of all frames."""
     variance_prior_frames: float = Field(10, ge=0)
     """Frames' worth of its senone's variance that each Gaussian's is smoothed with."""
-    beam: float = Field(8, gt=0)
+    beam: float = Field(10, gt=0)
     """Alignment beam. An utterance that fails is retried with 4 times this, then 16 times."""
     max_unaligned: float = Field(0.2, ge=0, le=1)
     """The run stops when a larger share of the utterances cannot be aligned."""
@@ -72,7 +72,7 @@ class MonoSettings(GmmSettings):
     """Passes over the data."""
     realign_every: int = Field(3, ge=1)
     """Iterations between realignments, after a first third in which each one realigns."""
-    max_hours: float | None = Field(1, gt=0)
+    max_hours: float | None = Field(0.75, gt=0)
     """Train on this much speech, the shortest utterances first. All of it is aligned at the end."""
 
 

@@ -10,7 +10,7 @@ from senone.lattice.paths import best_words
 from senone.scoring.errors import count_errors
 
 LM_WEIGHTS = (4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16, 18, 20, 22, 25, 28)
-WORD_PENALTIES = (-1, -0.5, 0, 0.5, 1, 2, 3)
+WORD_PENALTIES = (-1, -0.5, 0, 0.5, 1, 2, 3, 4.5)
 GRID = [Weights(weight, penalty) for weight in LM_WEIGHTS for penalty in WORD_PENALTIES]
 
 

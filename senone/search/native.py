@@ -8,7 +8,7 @@ import numpy as np
 from senone.arrays import Bools, Floats, Ints
 from senone.hmm.model import Transitions
 from senone.search.graph import Graph
-from senone.search.scores import TABLE, LinearScores, score_rows
+from senone.search.scores import TABLE, LinearScores
 from senone.search.settings import Beams
 from senone.search.trellis import Trellis
 
@@ -17,6 +17,7 @@ _TOKEN = np.dtype([("state", "i4"), ("senone", "i4"), ("cost", "f4"), ("slack", 
 _LINK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cost", "f4")])
 # Places in `counts`. The last frame's tokens are NEWEST:TOKENS.
 _NEWEST, _TOKENS, _LINKS = range(3)
+_FRAMES_AHEAD = 4
 _HISTOGRAM_BINS = 256
 _MIN_ACTIVE_REACH = 8  # `min_active` widens the beam by at most this factor.
 
@@ -29,7 +30,7 @@ class BeamSearch:
         self._scale = 1 / lm_weight
         self._transitions = transitions.scaled(self._scale)
         self._slots = np.zeros(len(graph.final_costs), dtype=np.int32)
-        self._tokens, self._links = np.empty(1 << 18, _TOKEN), np.empty(1 << 19, _LINK)
+        self._tokens, self._links = np.empty(1 << 16, _TOKEN), np.empty(1 << 17, _LINK)
         self._counts = np.zeros(3, dtype=np.int64)
 
     def start(self, sentence: int = 0) -> None:
@@ -76,16 +77,14 @@ class BeamSearch:
         """
         assert self.beams.lattice_beam == 0
         steps, complete = np.full(len(inputs), ~0, dtype=np.int32), np.zeros(len(sentences), dtype=bool)
-        done = 0
+        utterance = frame = 0
         while True:
-            done += _best_paths(
-                *self._arguments(inputs, scorer), offsets[done:], sentences[done:], steps, complete[done:]
-            )
-            if done == len(sentences):
+            batch = offsets, sentences, steps, complete
+            utterance, reached = _best_paths(*self._arguments(inputs, scorer), *batch, utterance, frame)
+            if utterance == len(sentences):
                 return steps, complete
-            frames = slice(offsets[done], offsets[done + 1])
-            path, complete[done] = self.search(inputs[frames], scorer, sentences[done])
-            steps[frames], done = path.steps, done + 1
+            self._make_room(stuck=reached == frame)
+            frame = reached
 
     def _arguments(self, inputs: Floats, scorer: LinearScores) -> tuple[Any, ...]:
         beams = self.beams
@@ -117,20 +116,21 @@ def _best_paths(
     sentences: Ints,
     steps: Ints,
     complete: Bools,
-) -> int:
-    """Search utterances until one overflows the buffers, and return how many did not."""
-    for utterance in range(len(sentences)):
+    first_utterance: int,
+    frame: int,
+) -> tuple[int, int]:
+    """Search on from this utterance and frame until the buffers are full, and return where that was."""
+    for utterance in range(first_utterance, len(sentences)):
         first, end = offsets[utterance], offsets[utterance + 1]
-        _start(tokens, counts, sentences[utterance])
-        if (
-            _advance(graph, transitions, inputs[first:end], scorer, scale, limits, slots, tokens, links, counts)
-            < end - first
-        ):
-            return utterance
+        if frame == first:
+            _start(tokens, counts, sentences[utterance])
+        frame += _advance(graph, transitions, inputs[frame:end], scorer, scale, limits, slots, tokens, links, counts)
+        if frame < end:
+            return utterance, frame
         complete[utterance] = _finish(graph.final_costs, transitions.leave, tokens, links, counts, 0.0)
         for link in range(counts[_LINKS]):
             steps[first + link] = links[link].step
-    return len(sentences)
+    return len(sentences), frame
 
 
 @numba.njit(cache=True, nogil=True)
@@ -167,6 +167,25 @@ def _trace_back(tokens: np.ndarray, links: np.ndarray, token: int, steps: Ints) 
         if links[index].target == token and links[index].cost <= tokens[token].cost:
             frame -= 1
             steps[frame], token = links[index].step, links[index].source
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _score_ahead(scorer: LinearScores, inputs: Floats, frame: int, senone: int, ahead: Floats) -> None:
+    """Score four frames. A senone stays active for a while, and fetching its rows costs more than using them."""
+    coefficients, last = scorer.coefficients, len(inputs) - 1
+    frame0, frame1 = np.uint32(frame), np.uint32(min(frame + 1, last))
+    frame2, frame3 = np.uint32(min(frame + 2, last)), np.uint32(min(frame + 3, last))
+    best0 = best1 = best2 = best3 = np.float32(-1e30)
+    for row in range(np.uint32(scorer.offsets[senone]), np.uint32(scorer.offsets[senone + 1])):
+        sum0 = sum1 = sum2 = sum3 = scorer.constants[row]
+        for i in range(inputs.shape[1]):
+            coefficient = coefficients[row, i]
+            sum0 += coefficient * inputs[frame0, i]
+            sum1 += coefficient * inputs[frame1, i]
+            sum2 += coefficient * inputs[frame2, i]
+            sum3 += coefficient * inputs[frame3, i]
+        best0, best1, best2, best3 = max(best0, sum0), max(best1, sum1), max(best2, sum2), max(best3, sum3)
+    ahead[senone, 0], ahead[senone, 1], ahead[senone, 2], ahead[senone, 3] = best0, best1, best2, best3
 
 
 @numba.njit(cache=True, nogil=True)
@@ -211,10 +230,10 @@ def _advance(
     """
     full_beam, min_active, max_active, lattice_beam = limits
     offsets, targets, arc_senones, arc_costs = graph.arc_offsets, graph.arc_targets, graph.arc_senones, graph.arc_costs
-    emissions = np.empty(len(transitions.stay), dtype=np.float32)
-    scored_at = np.full(len(transitions.stay), -1)
+    ahead = np.empty((len(transitions.stay), _FRAMES_AHEAD), dtype=np.float32)
+    scored_at = np.full(len(transitions.stay), -_FRAMES_AHEAD)
+    gain = np.float32(scale)
     histogram = np.empty(_HISTOGRAM_BINS, dtype=np.int64)
-    products = np.empty(len(scorer.constants), dtype=np.float32)
     on_demand = len(scorer.offsets) > 0
     for frame in range(len(inputs)):
         first, end, num_links = counts[_NEWEST], counts[_TOKENS], counts[_LINKS]
@@ -226,9 +245,6 @@ def _advance(
         beam = np.float32(_beam_for(tokens[first:end], best, full_beam, min_active, max_active, histogram))
         reach = np.float32(beam + 0.5)
         cutoff = least_emission = np.float32(np.inf)
-        if not on_demand:
-            for senone in range(len(emissions)):
-                emissions[senone] = -scale * inputs[frame, senone]
         # The leader goes first, to set a tight cutoff for the rest.
         for turn in range(first, end):
             token = leader if turn == first else first if turn == leader else turn
@@ -246,14 +262,18 @@ def _advance(
                     senone, cost = own, behind + transitions.stay[own]
                 else:
                     senone, cost = arc_senones[np.uint32(arc)], leaving + arc_costs[np.uint32(arc)]
-                if on_demand and scored_at[np.uint32(senone)] != frame:
-                    # Most arcs into a new word are hopeless before they are scored, and scoring is the dear part.
-                    if cost + least_emission > cutoff:
-                        continue
-                    scored_at[senone] = frame
-                    emissions[senone] = -scale * score_rows(scorer, inputs, frame, senone, products)
-                    least_emission = min(least_emission, emissions[senone])
-                cost += emissions[np.uint32(senone)]
+                if on_demand:
+                    if frame - scored_at[np.uint32(senone)] >= _FRAMES_AHEAD:
+                        # Most arcs into a new word are hopeless before they are scored, and scoring is the dear part.
+                        if cost + least_emission > cutoff:
+                            continue
+                        scored_at[senone] = frame
+                        _score_ahead(scorer, inputs, frame, senone, ahead)
+                    emission = -gain * ahead[np.uint32(senone), np.uint32(frame - scored_at[np.uint32(senone)])]
+                    least_emission = min(least_emission, emission)
+                else:
+                    emission = -gain * inputs[frame, np.uint32(senone)]
+                cost += emission
                 if cost > cutoff:
                     continue
                 cutoff = min(cutoff, cost + reach)

@@ -8,6 +8,7 @@ from senone.lattice.nbest import n_best
 from senone.lattice.paths import arc_costs, best_path, best_words
 from senone.search.engines import LatticeSearch
 from senone.search.native import BeamSearch
+from senone.search.scores import TABLE
 from senone.search.settings import Beams, SearchSettings
 
 WEIGHT = 4
@@ -57,6 +58,16 @@ def test_the_engines_agree_on_a_batch_with_empty_and_cut_off_utterances(world, k
         assert best_words(ours, [Weights(WEIGHT)]) == best_words(theirs, [Weights(WEIGHT)])
         costs = [arc_costs(each, Weights(WEIGHT))[best_path(each, Weights(WEIGHT))].sum() for each in (ours, theirs)]
         assert costs[0] == pytest.approx(costs[1], abs=1e-2)
+
+
+def test_a_batch_in_full_buffers_has_each_utterances_own_best_path(world):
+    scores, offsets = np.random.default_rng(3).normal(0, 4, (200, world.scores.shape[1])).astype("f4"), [0, 90, 90, 200]
+    roomy, cramped = (BeamSearch(world.graph, world.hmm.transitions, WEIGHT, Beams(lattice_beam=0)) for _ in range(2))
+    cramped._tokens, cramped._links = cramped._tokens[:8], cramped._links[:8]
+    steps, complete = cramped.best_paths(scores, TABLE, np.array(offsets), np.zeros(3, dtype=np.int64))
+    expected = [roomy.search(each)[0].steps for each in np.split(scores, offsets[1:-1])]
+    np.testing.assert_array_equal(steps, np.concatenate(expected))
+    assert complete.tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("lattice_beam", [0, 3])
