@@ -20,6 +20,7 @@ from flows.report.publish import publish_artifacts
 from flows.report.stage import PAGE_FILE
 from flows.results import RunResult, system_result
 from flows.server.orphans import watched
+from senone.errors import InputError
 from storage.runs import RunRecord, Runs, StageRecord
 from storage.workspace import Artifact
 from tasks.cluster import Cluster
@@ -109,6 +110,14 @@ class Execution:
                 raise CancelledRun("The run was cancelled.")
 
 
+def _reach(cluster: Cluster) -> None:
+    """Once, for otherwise every stage would wait for a wrong address in turn, and then again at each retry."""
+    try:
+        cluster.client.nthreads()
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {cluster.scheduler}: {error}") from None
+
+
 @contextmanager
 def executing(
     corpus: str,
@@ -148,4 +157,6 @@ def executing(
         cluster = head_start.cluster if head_start else Cluster(workers, scheduler)
         pipeline = Pipeline(prepared.workspace, cluster, record.started, observers, force, record.attempts > 1)
         stack.callback(pipeline.stop)
+        if scheduler:
+            _reach(cluster)
         yield Execution(context, prepared, pipeline, record)

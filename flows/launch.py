@@ -34,7 +34,7 @@ def launch(flow: str, parameters: dict[str, Any], console: Console, run_id: str 
         with loading():
             from flows.execution import HEAD_START, HeadStart
             from flows.server.client import run_here
-        if has_work:
+        if has_work and not cluster.scheduler:
             threading.Thread(target=_warm_up, args=(cluster,), daemon=True).start()
         if temporary:
             temporary.wait_until_ready()

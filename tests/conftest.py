@@ -3,20 +3,29 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import pytest
 
-ROOT = Path(__file__).parent.parent
-DEMO_CORPUS = ROOT / "flows" / "demo_corpus"
-TINY_SPLITS = {"train": 64, "dev": 14, "test": 14}  # Utterances.
+from benchmarks.faults import cut_corpus
+from flows.environment import configure_prefect
+
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+_HTTP = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 TINY_RECIPE = """\
 mono: {iterations: 8}
 tri: {iterations: 4, realign_every: 2}
@@ -34,12 +43,7 @@ def pytest_configure(config):
         del os.environ[name]
     os.environ["PREFECT_HOME"] = home = tempfile.mkdtemp(prefix="senone-tests-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    configure_prefect()
 
 
 def wait_for(condition, seconds=300):
@@ -47,29 +51,53 @@ def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "Gave up waiting."
-        time.sleep(0.1)
+        time.sleep(0.25)
     return value
 
 
 @dataclass
 class Server:
     url: str  # Of the UI.
+    process: subprocess.Popen
 
     @property
     def api(self):
         return f"{self.url}/api"
 
+    def request(self, method, path, body=None):
+        """SQLite may be busy, and then the server asks its clients to try again."""
+
+        def answer():
+            response = _HTTP.request(method, self.api + path, json=body)
+            return response.status_code != 503 and response
+
+        response = wait_for(answer).raise_for_status()
+        return response.json() if response.content else None
+
     def get(self, path):
-        return httpx.get(self.api + path, timeout=60, trust_env=False).raise_for_status().json()
+        return self.request("GET", path)
 
     def post(self, path, **body):
-        return httpx.post(self.api + path, json=body, timeout=60, trust_env=False).raise_for_status().json()
+        return self.request("POST", path, body)
 
-    def is_up(self):
-        try:
-            return self.get("/health")
-        except httpx.TransportError:
-            return False
+    def state(self, run):
+        return self.get(f"/flow_runs/{run}")["state"]["name"]
+
+    def of_run(self, kind, run):
+        """A flow run's `task_runs` or `artifacts`."""
+        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run]}})
+
+    def logs(self, run):
+        return self.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
+
+    def ended(self, run):
+        """Wait for a run to end, and return its state."""
+        ends = ("Completed", "Failed", "Crashed", "Cancelled")
+        return wait_for(lambda: (state := self.get(f"/flow_runs/{run}")["state"])["name"] in ends and state)
+
+    def run_deployment(self, name, **parameters):
+        deployment = self.get(f"/deployments/name/{name}")["id"]
+        return self.post(f"/deployments/{deployment}/create_flow_run", parameters=parameters)["id"]
 
 
 @dataclass
@@ -93,6 +121,14 @@ class CommandLine:
         assert not (check and process.returncode), errors
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
+    @contextmanager
+    def up(self, *arguments):
+        with self.start("up", "--port", 0, *arguments, stderr=None) as process:
+            try:
+                yield Server(next(line.split()[-1] for line in process.stdout if "is up at" in line), process)
+            finally:
+                process.terminate()
+
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
@@ -103,39 +139,45 @@ class CommandLine:
 
 
 @pytest.fixture(scope="session")
-def server():
-    from flows.environment import configure_prefect
-
-    configure_prefect()
-    port = free_port()
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
-    server = Server(f"http://127.0.0.1:{port}")
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            wait_for(lambda: process.poll() is not None or server.is_up())
-            assert process.poll() is None
-            yield server
-        finally:
-            process.terminate()
+def home(tmp_path_factory):
+    """The user's folder. Its own tasks.py and flows.py must never be taken for Senone's."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in ("tasks.py", "flows.py"):
+        (folder / name).write_text(f"raise SystemExit('Imported the {name} of the current folder')")
+    return folder
 
 
 @pytest.fixture(scope="session")
-def senone(server, tmp_path_factory):
-    return CommandLine(os.environ | {"PREFECT_API_URL": server.api}, tmp_path_factory.mktemp("home"))
+def server(home):
+    """`senone up`: a server, its UI, a worker and the deployments."""
+    with CommandLine(os.environ | {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}, home).up() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def senone(server, home):
+    """It finds the server by itself."""
+    return CommandLine(dict(os.environ), home)
+
+
+@pytest.fixture(scope="session", name="wait_for")
+def wait_for_fixture():
+    return wait_for
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed.")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS) as it:
+        yield it
 
 
 @pytest.fixture(scope="session")
 def tiny_corpus(tmp_path_factory):
     """Part of the bundled synthetic corpus, with a quick `recipe.yaml`. Shared: to change it, use `own_corpus`."""
-    folder = tmp_path_factory.mktemp("tiny") / "corpus"
-    (folder / "audio").mkdir(parents=True)
-    for split, count in TINY_SPLITS.items():
-        lines = (DEMO_CORPUS / f"{split}.tsv").read_text().splitlines(keepends=True)[: count + 1]
-        (folder / f"{split}.tsv").write_text("".join(lines))
-        for audio in (line.split("\t")[1] for line in lines[1:]):
-            shutil.copyfile(DEMO_CORPUS / audio, folder / audio)
-    for name in ("lexicon.txt", "lm.arpa"):
-        shutil.copyfile(DEMO_CORPUS / name, folder / name)
+    folder = cut_corpus(tmp_path_factory.mktemp("tiny") / "corpus")
     (folder / "recipe.yaml").write_text(TINY_RECIPE)
     return folder
 

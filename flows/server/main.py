@@ -95,5 +95,6 @@ if __name__ == "__main__":
     configure_prefect()
     role, *arguments = sys.argv[1:]
     if role in ("server", "worker"):
+        os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "WARNING"  # Their console is a log file.
         threading.Thread(target=_end_with_parent, daemon=True).start()
     {"server": serve, "worker": work, "run": run, "watch": watch}[role](*arguments)  # type: ignore[operator]

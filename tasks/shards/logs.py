@@ -21,7 +21,13 @@ class LogSender(WorkerPlugin):
             logging.getLogger(name).setLevel(logging.INFO)
         for name in (*_OUR_LOGGERS, "py.warnings"):
             logging.getLogger(name).addHandler(self.handler)
-        logging.getLogger(__name__).info("Started as process %d.", os.getpid())
+        self.introduced = False
+
+    def transition(self, *_: object, **__: object) -> None:
+        """By its first task, a run is sure to be listening. A second such line shows that the worker was restarted."""
+        if not self.introduced:
+            self.introduced = True
+            logging.getLogger(__name__).info("Started as process %d.", os.getpid())
 
     def teardown(self, worker: Worker) -> None:
         for name in (*_OUR_LOGGERS, "py.warnings"):
