@@ -18,6 +18,7 @@ from senone.gmm.schedule import Iteration, longest_trained, num_senones, plan_it
 from senone.gmm.settings import GmmSettings, MonoSettings
 from senone.gmm.update import reestimate, split, transform_gaussians
 from senone.hmm.model import Hmm, estimate_transitions
+from senone.hmm.phones import SILENCE
 from senone.search.pronunciations import Usage
 from senone.tensors import load_record, save_record
 from senone.tree.grow import grow_tree
@@ -112,7 +113,10 @@ class _Trainer:
             raise InputError("No training utterance could be aligned. Do the transcripts belong to this audio?")
         mixtures = reestimate(self.model.mixtures, sums, settings)
         if iteration.gaussians:
-            mixtures = split(mixtures, frames, iteration.gaussians, settings.min_gaussian_frames, len(self.likelihoods))
+            silence = ~self.model.hmm.tree.roots[SILENCE]
+            mixtures = split(
+                mixtures, frames, silence, iteration.gaussians, settings.min_gaussian_frames, len(self.likelihoods)
+            )
         hmm = replace(self.model.hmm, transitions=estimate_transitions(frames, sums["runs"]))
         self.training = replace(self.training, alignments=realigned or self.training.alignments)
         self._publish(replace(self.model, hmm=hmm, scorer=mixtures))

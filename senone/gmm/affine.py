@@ -122,7 +122,8 @@ def _multiply_pairs(rows: Floats, products: Floats) -> None:
 def _update_rows(transform: Floats, cofactors: Floats, inverses: Floats, bases: Floats, frames: float) -> None:
     """`cofactors` is the transposed inverse of the transform's square part, and is kept so by rank-one updates.
 
-    With the others fixed, the best row is `bases[i] + step * inverses[i] @ cofactors[i]`, for a step that solves a quadratic.
+    With the others fixed, the best row is `bases[i] + step * inverses[i] @ cofactors[i]`, for a step that solves
+    a quadratic.
     """
     size, width = transform.shape
     direction, cofactor = np.empty(width), np.empty(size)

@@ -25,7 +25,7 @@ class GmmSettings(Settings):
     """Deltas, spliced frames through LDA and MLLT, or whatever the system before this one uses."""
     delta_order: int = Field(2, ge=0, le=4)
     """For `deltas`."""
-    splice: int = Field(3, ge=0, le=20)
+    splice: int = Field(4, ge=0, le=20)
     """Frames on each side, for `lda`."""
     dimension: int = Field(40, ge=1)
     """What LDA keeps."""

@@ -9,6 +9,7 @@ from senone.sums import Sums
 
 _LEAST_FRAMES = 4  # A Gaussian with fewer is dropped, unless it is its senone's best.
 _SHARE_POWER = 0.25  # Senones get Gaussians in proportion to this power of their frames.
+_SILENCE_SHARES = 3  # A few senones stand for every room, breath and click.
 _SPLIT_DEVIATIONS = 0.2
 _FULL_PRIOR_FRAMES_PER_DIMENSION = 2  # Correlations need far more frames than variances do.
 
@@ -46,11 +47,16 @@ def reestimate(mixtures: Mixtures, sums: Sums, settings: GmmSettings, keep_all: 
     )
 
 
-def split(mixtures: Mixtures, senone_frames: Floats, target: int, min_frames: float, seed: int) -> Mixtures:
-    """Split each senone's heaviest Gaussians, once each at most, toward `target` Gaussians in all."""
+def split(
+    mixtures: Mixtures, senone_frames: Floats, silence: Ints, target: int, min_frames: float, seed: int
+) -> Mixtures:
+    """Split each senone's heaviest Gaussians, once each at most, toward `target` Gaussians in all.
+
+    `silence` lists the senones of silence.
+    """
     offsets, weights, means, covariances = mixtures.gaussians
     sizes, senones = np.diff(offsets), rows_of(offsets)
-    splitting = _ranks(weights, offsets) < (_allot(senone_frames, target, min_frames) - sizes)[senones]
+    splitting = _ranks(weights, offsets) < (_allot(senone_frames, silence, target, min_frames) - sizes)[senones]
     parents = np.repeat(np.arange(len(weights)), 1 + splitting)
     firsts = offsets_of(1 + splitting)[:-1][splitting]
     directions = np.random.RandomState(seed).randint(0, 2, (len(firsts), means.shape[1])) * 2 - 1
@@ -69,9 +75,10 @@ def transform_gaussians(mixtures: Mixtures, matrix: Floats) -> Mixtures:
     return Mixtures(mixtures.gaussians._replace(means=(mixtures.gaussians.means @ matrix).astype(np.float32)))
 
 
-def _allot(frames: Floats, target: int, min_frames: float) -> Ints:
+def _allot(frames: Floats, silence: Ints, target: int, min_frames: float) -> Ints:
     """(senones,) how many Gaussians each should have."""
     shares, most = frames**_SHARE_POWER, np.maximum(frames // min_frames, 1)
+    shares[silence] *= _SILENCE_SHARES
     low, high = 0.0, float(target)
     for _ in range(40):
         scale = (low + high) / 2

@@ -23,11 +23,11 @@ class Beams(Settings):
 class FirstPassBeams(Beams):
     """Narrow beams, for the best path alone."""
 
-    beam: float = Field(9, gt=0)
+    beam: float = Field(8.5, gt=0)
     """Drop paths this much worse than the best."""
-    min_active: int = Field(50, ge=1)
+    min_active: int = Field(30, ge=1)
     """Keep at least this many states, whatever the beam."""
-    max_active: int = Field(400, ge=1)
+    max_active: int = Field(250, ge=1)
     """Keep at most this many states."""
     lattice_beam: float = Field(0, ge=0, le=0)
     """There is no lattice."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.arrays import Bools, Floats, Ints, sum_rows
-from senone.hmm.phones import POSITIONS
+from senone.hmm.phones import GARBAGE, POSITIONS
 from senone.sums import Sums
 from senone.tree.questions import find_questions
 from senone.tree.stats import contexts_of, pooled_likelihood, variance_floor
@@ -45,7 +45,8 @@ def grow_tree(sums: Sums, num_bases: int, num_steps: int, num_senones: int, min_
     references = monophone_tree(num_bases, num_steps).roots.ravel().tolist()
     places = list(range(len(references)))
     asked: list[int] = []
-    for root in places:
+    # Silence and garbage stay whole. Given contexts, they learn the ends of their neighbours and swallow speech.
+    for root in places[(GARBAGE + 1) * num_steps :]:
         consider(root, np.flatnonzero(roots == root))
     while candidates and len(places) < num_senones:
         _, senone, question, rows = heapq.heappop(candidates)

@@ -49,7 +49,7 @@ def test_splitting_and_em_recover_a_known_mixture(covariance, truth):
         likelihoods.append(sums["likelihood"] / 8000)
         mixtures = reestimate(mixtures, sums, settings)
         if iteration == 0:
-            mixtures = split(mixtures, np.array([8000.0, 0]), 3, 20, seed=0)
+            mixtures = split(mixtures, np.array([8000.0, 0]), np.zeros(0, int), 3, 20, seed=0)
     assert (np.diff(likelihoods[1:]) > -1e-3).all()
     offsets, weights, means, covariances = mixtures.gaussians
     order = np.argsort(means[:2, 0])

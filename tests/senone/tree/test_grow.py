@@ -47,3 +47,10 @@ def test_statistics_of_shards_add_up_to_those_of_the_whole(speech):
     whole = triphone_sums(alignment, frames)
     np.testing.assert_array_equal(total.keys, whole.keys)
     np.testing.assert_allclose(total["moments"], whole["moments"], rtol=1e-4, atol=1e-3)
+
+
+def test_silence_is_the_same_in_every_context(speech):
+    alignment, frames = speech
+    silenced = alignment._replace(phones=np.where(alignment.phones // 4 == 2, 0, alignment.phones).astype("i4"))
+    tree = grow_tree(triphone_sums(silenced, frames), BASES, 1, 100, 20)
+    assert tree.roots[0, 0] < 0 <= tree.roots[3, 0]
