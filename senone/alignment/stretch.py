@@ -21,10 +21,11 @@ from senone.search.trellis import alignment_of
 EXTRA = -1  # In place of a word's index: speech that the transcript lacks.
 
 _GARBAGE, _SILENCE = (Pronunciation((GARBAGE_NAME,)),), (Pronunciation((SILENCE_NAME,)),)
-_BEAMS = (60, 1000)
+# A path that waits in garbage falls far behind one that spends the next words too early, until that one runs out.
+_STRICT_BEAMS, _LOOSE_BEAMS = (60, 1000), (300, 3000)
 _MAX_ACTIVE = 5000
 _BLOCK_FRAMES = 3000
-_GARBAGE_QUANTILE = 0.9  # The right senone usually scores above this share of all, and a wrong one below.
+_GARBAGE_QUANTILE = 0.95  # The right senone usually scores above this share of all, and a wrong one below.
 _PAUSE_COST, _EXTRA_COST, _SKIP_COST, _FURTHER_SKIP_COST = 1.0, 8.0, 8.0, 0.1
 _MAX_LOOSE_WORDS = 300  # Any run of words may be skipped, so the graph grows with the square of their number.
 
@@ -43,6 +44,7 @@ class Stretch:
     ) -> None:
         """A word that `lexicon` lacks is garbage. Acoustic costs are divided by `weight`."""
         self.hmm, self.weight = model.hmm, weight
+        self._beams = _LOOSE_BEAMS if loose else _STRICT_BEAMS
         kept = np.arange(len(words))
         if loose and len(words) > _MAX_LOOSE_WORDS:  # Nothing was recognised here, so most of it is not in the audio.
             kept = np.delete(kept, slice(_MAX_LOOSE_WORDS // 2, -_MAX_LOOSE_WORDS // 2))
@@ -67,7 +69,7 @@ class Stretch:
                 table[:, self._garbage] = np.partition(table, rank, axis=1)[:, rank, None]
             return table
 
-        for beam in _BEAMS if len(frames) else ():
+        for beam in self._beams if len(frames) else ():
             beams = Beams(beam=beam, min_active=1, max_active=_MAX_ACTIVE, lattice_beam=0)
             search = BeamSearch(self.graph, self.hmm.transitions, self.weight, beams)
             search.start()

@@ -53,6 +53,7 @@ class Listener:
         settings = recognizer.card.search
         self._search = BeamSearch(self._graph, recognizer.model.hmm.transitions, settings.lm_weight, settings)
         self._raw = self._framer.take()  # The current utterance.
+        self._held = self._raw  # The digital silence after it.
         self._first = 0  # Its first frame in the stream.
         self._partial = ""
         self._warm_up()
@@ -72,24 +73,27 @@ class Listener:
             self._framer.add(samples[:wanted])
             samples = samples[wanted:]
             self._take_frames()
-            yield from self._step()
+            yield from self._end() if len(self._held) >= self._frames(self.pause) else self._step()
         self._framer.add(samples)
 
     def finish(self) -> Iterator[Heard]:
         """End the utterance now, as at the end of the stream."""
         self._take_frames()
-        self._advance(len(self._raw))
-        yield from self._conclude(self._search.best_so_far(self._done), len(self._raw))
+        yield from self._end()
 
     def _take_frames(self) -> None:
-        frames, tone = self._framer.take(), self.recognizer.room_tone
-        if not (sounding := tone.sounding(frames)).all():
-            if len(self._raw):
-                frames = tone.fill(frames, np.concatenate([*self._scorer.heard[-1:], self._raw]))
-            else:  # The stream starts with zeros, and there is nothing yet to put in their place.
-                first = int(np.append(sounding, True).argmax())
-                frames, self._first = tone.fill(frames[first:]), self._first + first
-        self._raw = np.concatenate([self._raw, frames])
+        """Digital silence is held back: it is a gap to fill if sound soon follows, and otherwise the end."""
+        frames, tone = np.concatenate([self._held, self._framer.take()]), self.recognizer.room_tone
+        sounding = np.flatnonzero(tone.sounding(frames))
+        if not len(self._raw):
+            skipped = int(sounding[0]) if len(sounding) else len(frames)
+            frames, sounding, self._first = frames[skipped:], sounding - skipped, self._first + skipped
+        end = sounding[-1] + 1 if len(sounding) else 0
+        self._raw, self._held = np.concatenate([self._raw, tone.fill(frames[:end], self._raw)]), frames[end:]
+
+    def _end(self) -> Iterator[Heard]:
+        self._advance(len(self._raw))
+        yield from self._conclude(self._search.best_so_far(self._done), len(self._raw))
 
     def _step(self) -> Iterator[Heard]:
         self._advance(len(self._raw) - self._scorer.after)
@@ -173,4 +177,4 @@ class Listener:
 
     @property
     def _time(self) -> Seconds:
-        return round((self._first + len(self._raw)) * self.recognizer.extractor.frame_seconds, 4)
+        return round((self._first + len(self._raw) + len(self._held)) * self.recognizer.extractor.frame_seconds, 4)

@@ -47,7 +47,7 @@ class RoomTone:
         return np.convolve(silent, np.ones(2 * self._overlap + 1))[self._overlap :][: len(raw)] == 0
 
     def fill(self, raw: Floats, nearby: Floats | None = None) -> Floats:
-        """Raw frames, with the mean of the quietest that sound, here or `nearby`, in place of digital silence."""
+        """Raw frames, with the median of the quietest that sound, here or `nearby`, in place of digital silence."""
         sounding = self.sounding(raw)
         if sounding.all():
             return raw
@@ -55,4 +55,6 @@ class RoomTone:
         if not len(pool):
             return raw
         levels = loudness(pool, self._settings)
-        return np.where(sounding[:, None], raw, pool[levels <= np.percentile(levels, _QUIET_PERCENT)].mean(axis=0))
+        return np.where(
+            sounding[:, None], raw, np.median(pool[levels <= np.percentile(levels, _QUIET_PERCENT)], axis=0)
+        )
