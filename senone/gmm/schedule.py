@@ -11,7 +11,7 @@ _HOUR_FRAMES = 360_000
 # Hours of speech, and the senones and Gaussians that suit them. Other amounts are interpolated. The sizes up to five
 # hours were chosen on held-out speakers; the larger ones are customary.
 _SIZES = np.array([(0.1, 150, 1000), (0.5, 300, 2500), (5, 2100, 17_000), (100, 4500, 50_000), (1000, 8000, 150_000)])
-_MONOPHONE_GAUSSIANS = 1000
+_MONOPHONE_GAUSSIANS = 2000
 _GROWING_SHARE = 0.75  # The last iterations only refine.
 _TRANSFORM_SHARES = (0.1, 0.25, 0.45)  # When MLLT or the speakers' transforms are estimated.
 
@@ -27,7 +27,9 @@ def num_senones(settings: GmmSettings, frames: int) -> int:
 
 
 def num_gaussians(settings: GmmSettings, frames: int) -> int:
-    diagonal = _MONOPHONE_GAUSSIANS if settings.context == "monophone" else _size_for(frames, 2)
+    diagonal = _size_for(frames, 2)
+    if settings.context == "monophone":
+        diagonal = min(diagonal, _MONOPHONE_GAUSSIANS)
     return settings.gaussians or (diagonal // 5 if settings.covariance == "full" else diagonal)
 
 
