@@ -65,7 +65,7 @@ class MonoSettings(GmmSettings):
     context: Literal["monophone"] = "monophone"
     """A tree needs alignments, which a flat start lacks."""
     transform: Literal["deltas"] = "deltas"
-    """So does LDA."""
+    """LDA needs alignments, which a flat start lacks."""
     states: int = Field(3, ge=1, le=8)
     """States in each phone's HMM. Later systems keep this number."""
     iterations: int = Field(24, ge=1)
