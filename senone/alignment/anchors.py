@@ -26,6 +26,7 @@ from senone.text import is_marker
 from senone.transcription.continuous import repeat_sentences
 from senone.transcription.pauses import cut_at_pauses
 
+_SEARCH = {"engine": "native", "beam": 16, "lattice_beam": 1}
 _MATCHES = 3  # On each side of a cut.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 5, 15
 
@@ -68,7 +69,7 @@ def _recognise(
         vocabulary = Vocabulary.of_ngram(estimate_ngram([words], NgramSettings(max_ngrams=None)), lexicon)
         table, graph = vocabulary.words, repeat_sentences(decoding_graph(vocabulary, model.hmm, model.usage))
         unadapted = replace(model, scorer=model.unadapted or model.scorer, adaptation="none", unadapted=None)
-        decoder = Decoder(unadapted, graph, SearchSettings(engine="native", lm_weight=weight, beam=16, lattice_beam=1))
+        decoder = Decoder(unadapted, graph, SearchSettings.model_validate(_SEARCH | {"lm_weight": weight}))
         cuts = cut_at_pauses(raw, model.front_end.settings.features)
         rows = [
             (word, cut.start + start, cut.start + end)

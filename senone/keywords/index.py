@@ -78,7 +78,8 @@ class Index:
     ) -> "Index":
         """From each recording's id, lattices and length."""
         dtypes = ("i4", "i4", "f4", "i8", "i4", "f4", "?")
-        parts, ids, total, states = [_Transducer(*(np.zeros(0, dtype) for dtype in dtypes))], [], 0.0, 0
+        parts, total, states = [_Transducer(*(np.zeros(0, dtype) for dtype in dtypes))], 0.0, 0
+        ids: list[str] = []
         for id_, pieces, seconds in recordings:
             for number, (first, lattice) in enumerate(pieces, 1):
                 # A piece ends in the state that starts the next, so a phrase may cross a cut.
@@ -128,10 +129,13 @@ class Index:
             [fst.state_recordings[factors.states], factors.starts, fst.state_frames[factors.states]]
         )
         hits = [
-            Hit(self.ids[recording], *(round(frame * self.frame_seconds, 4) for frame in (start, end)), min(score, 1.0))
+            Hit(self.ids[recording], self._time(start), self._time(end), min(score, 1.0))
             for recording, start, end, score in _cluster(*_merge(places, factors.probabilities))
         ]
         return [hit._replace(score=1.0) for hit in hits] if best_path_only else sorted(hits, key=lambda hit: -hit.score)
+
+    def _time(self, frame: int) -> Seconds:
+        return round(frame * self.frame_seconds, 4)
 
     def _arcs(self, states: Ints, word: int, best_path_only: bool) -> tuple[Ints, Ints]:
         """The arcs with this word that leave the states, and the place in `states` of each one's source."""
@@ -189,7 +193,7 @@ def _push(lattice: Lattice, weights: Weights, recording: int, frame: int, state:
 def _merge(rows: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
     """The distinct rows, sorted, and the sum of each one's probabilities."""
     rows, places = np.unique(rows, axis=0, return_inverse=True)
-    return rows, np.bincount(places.ravel(), probabilities, len(rows))
+    return rows, np.bincount(places.ravel(), probabilities, len(rows)).astype(np.float64)
 
 
 def _cluster(places: Ints, probabilities: Floats) -> Iterable[tuple[int, int, int, float]]:

@@ -56,6 +56,8 @@ class Listener:
         self._held = self._raw  # The digital silence after it.
         self._first = 0  # Its first frame in the stream.
         self._partial = ""
+        self._done: int = 0  # Its frames that have been searched.
+        self._known_at_start: float = 0  # The frames behind the mean when that search began.
         self._warm_up()
         self._restart(0)
 
