@@ -20,7 +20,7 @@ def extract_features(
     job: Job, audio: Source[list[list[Recording]]], settings: FeatureSettings, sample_rate: int
 ) -> Summary:
     """Features that the workspace already has for the same audio are copied, not extracted again."""
-    extractor = digest_of([job.identity.code, settings.model_dump(), sample_rate])
+    extractor = digest_of([job.identity.code, settings.model_dump_json(), sample_rate])
     holders: dict[str, Path] = {}
     for earlier in [] if job.forced else job.workspace.artifacts(job.identity.stage.partition("/")[0])[::-1]:
         if earlier.summary.get("extractor") == extractor:
