@@ -23,14 +23,15 @@ from senone.lattice.nbest import n_best as best_sentences
 from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard
 from senone.search.engines import choose_engine
 from senone.search.graph import Graph
+from senone.search.loops import repeat_sentences
 from senone.tensors import load_record
 from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
-from senone.transcription.continuous import RoomTone, repeat_sentences
 from senone.transcription.loading import reading_model
 from senone.transcription.pauses import cut_at_pauses
 from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
+from senone.transcription.room_tone import RoomTone
 
 if TYPE_CHECKING:
     from senone.lattice.rescoring import Rescorer

@@ -24,11 +24,11 @@ from senone.language.lexicon import Lexicon, read_lexicon
 from senone.model import ModelCard
 from senone.text import UNKNOWN_WORD
 from senone.transcription.batch import by_speaker, in_threads
-from senone.transcription.continuous import RoomTone
 from senone.transcription.loading import reading_model
 from senone.transcription.pauses import is_long
 from senone.transcription.recordings import Recording
 from senone.transcription.records import Span
+from senone.transcription.room_tone import RoomTone
 
 _ADAPTATION_PASSES = 2
 

@@ -21,9 +21,9 @@ from senone.language.settings import NgramSettings
 from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Weights
 from senone.lattice.mbr import timed_words
+from senone.search.loops import repeat_sentences
 from senone.search.settings import SearchSettings
 from senone.text import is_marker
-from senone.transcription.continuous import repeat_sentences
 from senone.transcription.pauses import cut_at_pauses
 
 _SEARCH = {"engine": "native", "beam": 16, "lattice_beam": 1}

@@ -1,33 +1,14 @@
-"""What long recordings and streams hold that utterances do not: many sentences, and digital silence between them."""
+"""Digital silence, which long recordings and streams hold between their sentences."""
 
 import numpy as np
 
-from senone.arrays import Floats, offsets_of
+from senone.arrays import Floats
 from senone.features.front_end import FrontEnd
 from senone.features.spectral import FeatureExtractor
-from senone.hmm.phones import SILENCE
-from senone.search.graph import Graph
 from senone.transcription.pauses import loudness
 
 _FAMILIAR_DEVIATIONS = 2.5  # A model whose training frames reach this near to digital silence has met it.
 _QUIET_PERCENT = 10
-
-
-def repeat_sentences(graph: Graph) -> Graph:
-    """The graph with arcs from the silence that ends a sentence to the silence that starts another."""
-    openings = np.arange(*graph.arc_offsets[:2])
-    openings = openings[graph.state_phones[graph.arc_targets[openings]] == SILENCE]
-    endings = np.flatnonzero((graph.state_phones == SILENCE) & np.isfinite(graph.final_costs))
-    sources, copied = np.repeat(endings, len(openings)), np.tile(openings, len(endings))
-    places = graph.arc_offsets[sources + 1]
-    added = offsets_of(np.bincount(sources, minlength=len(graph.final_costs)))
-    return graph._replace(
-        arc_offsets=(graph.arc_offsets + added).astype(np.int32),
-        arc_targets=np.insert(graph.arc_targets, places, graph.arc_targets[copied]),
-        arc_senones=np.insert(graph.arc_senones, places, graph.arc_senones[copied]),
-        arc_words=np.insert(graph.arc_words, places, graph.arc_words[copied]),
-        arc_costs=np.insert(graph.arc_costs, places, graph.arc_costs[copied] + graph.final_costs[sources]),
-    )
 
 
 class RoomTone:
