@@ -216,6 +216,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="Of the first case. Each case has the next.")
     parser.add_argument("--small-disk", type=Path, help="A file system that may be filled, such as a 64 MB tmpfs.")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
     tally: Counter[tuple[str, str]] = Counter()
     failures = 0
     with tempfile.TemporaryDirectory() as name:

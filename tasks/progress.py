@@ -12,7 +12,8 @@ from prefect.context import FlowRunContext, TaskRunContext
 
 from storage.runs import StageRecord
 
-_UPDATE_SECONDS = 2.0  # A stage that takes less gets no bar.
+_UPDATE_SECONDS = 1.0
+_LONG_SECONDS = 5.0  # A stage that takes less gets no bar.
 
 
 @dataclass
@@ -35,9 +36,9 @@ class ProgressArtifacts:
         self._thread.start()
 
     def advanced(self, stage: str, done: int, total: int) -> None:
-        if total:
-            task = TaskRunContext.get()
-            self._bars.setdefault(stage, _Bar(task.task_run.id if task else None)).percent = round(100 * done / total)
+        task = TaskRunContext.get()
+        bar = self._bars.setdefault(stage, _Bar(task.task_run.id if task else None))
+        bar.percent = round(100 * done / max(total, 1))
 
     def stage_finished(self, record: StageRecord) -> None:
         if bar := self._bars.get(record.name):
@@ -45,12 +46,12 @@ class ProgressArtifacts:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(_UPDATE_SECONDS)
+        self._thread.join(_LONG_SECONDS)
 
     def _publish_regularly(self) -> None:
         closing = False
         while not closing:
-            closing = self._closing.wait(_UPDATE_SECONDS / 2)
+            closing = self._closing.wait(_UPDATE_SECONDS)
             for stage, bar in self._bars.copy().items():
                 with suppress(httpx.HTTPError, RuntimeError):  # The latter once the flow has closed its client.
                     self._publish(stage, bar)
@@ -59,7 +60,7 @@ class ProgressArtifacts:
         percent = bar.percent
         if bar.artifact and percent != bar.shown:
             self._client.update_artifact(bar.artifact, ArtifactUpdate(data=percent))
-        elif not bar.artifact and percent < 100 and time.monotonic() - bar.started > _UPDATE_SECONDS:
+        elif not bar.artifact and percent < 100 and time.monotonic() - bar.started > _LONG_SECONDS:
             ids = {"flow_run_id": self._flow_run, "task_run_id": bar.task_run}
             request = ArtifactCreate(type="progress", description=stage, data=percent, **ids)
             bar.artifact = self._client.create_artifact(request).id
