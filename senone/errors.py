@@ -2,4 +2,4 @@
 
 
 class InputError(Exception):
-    """Bad data or settings. The message names the cause, with file and line where there is one; retrying cannot help."""
+    """Bad data or settings. The message names the cause, with file and line if any. Retrying cannot help."""

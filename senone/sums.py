@@ -32,7 +32,7 @@ class Sums:
             return Sums({name: array + other.arrays[name] for name, array in self.arrays.items()})
         keys = np.union1d(self.keys, other.keys)
         ours, theirs = np.searchsorted(keys, self.keys), np.searchsorted(keys, other.keys)
-        totals = {}
+        totals: dict[str, Ints] = {}
         for name, array in self.arrays.items():
             total = totals[name] = np.zeros((len(keys), *array.shape[1:]), dtype=np.int64)
             total[ours] = array

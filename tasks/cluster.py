@@ -4,9 +4,11 @@ import logging
 import operator
 import os
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -31,6 +33,16 @@ _DASK_CONFIG = {
     "distributed.nanny.pre-spawn-environ": _ONE_THREAD
     | {"PYTHONHASHSEED": "0", "MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)},
 }
+
+
+_WAITS: ContextVar[list[float]] = ContextVar("waits")
+
+
+def start_stopwatch() -> Callable[[], float]:
+    """Reads the seconds since now, less those that this stage spent waiting for a network to give up the cores."""
+    started, waits = time.perf_counter(), list[float]()
+    _WAITS.set(waits)
+    return lambda: time.perf_counter() - started - sum(waits)
 
 
 def available_cores() -> int:
@@ -126,9 +138,11 @@ class Cluster:
     @contextmanager
     def _turn(self, alone: bool = False) -> Iterator[None]:
         step = -1 if alone else 1
+        asked = time.perf_counter()
         with self._turns:
             self._turns.wait_for(lambda: self._users == 0 if alone else self._users >= 0)
             self._users += step
+        _WAITS.get([]).append(time.perf_counter() - asked)
         try:
             yield
         finally:

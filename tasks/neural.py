@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import Any
 
 from senone.neural.settings import NeuralSettings
@@ -23,17 +24,15 @@ def train_neural(
 ) -> Summary:
     log = job.scratch / EPOCHS_FILE
     log.write_text("")
-    arguments = (
-        training_shards(features, lexicon),
-        normaliser.path,
-        alignments.path,
-        settings,
-        job.scratch,
-        job.folder,
-    )
+    shards = training_shards(features, lexicon)
+
+    def fit() -> int:
+        inputs = normaliser.path, alignments.path, settings
+        return job.cluster.run_on_all_cores(fit_network, shards, *inputs, job.scratch, job.folder)
+
     epochs: list[dict[str, Any]] = []
     with ThreadPoolExecutor(1) as pool:
-        training, running = pool.submit(job.cluster.run_on_all_cores, fit_network, *arguments), True
+        training, running = pool.submit(copy_context().run, fit), True
         while running:
             running = bool(wait([training], _POLL_SECONDS).not_done)
             for line in log.read_text().split("\n")[len(epochs) : -1]:

@@ -1,7 +1,6 @@
 """Running stages as Prefect tasks, each skipped when the workspace already has its result."""
 
 import threading
-import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from datetime import datetime
@@ -16,7 +15,7 @@ from prefect.states import Cancelled, Completed, State
 from senone.errors import InputError
 from storage.runs import StageRecord
 from storage.workspace import Artifact, Identity, Workspace
-from tasks.cluster import Cluster
+from tasks.cluster import Cluster, start_stopwatch
 from tasks.identity import Action, identify, inputs_of_type, is_forced, map_inputs
 from tasks.job import Job
 from tasks.worker_logs import logging_to
@@ -137,7 +136,7 @@ class Pipeline:
         name, log = identity.stage, get_run_logger()
         progress, forced = partial(self._advance, name), self._is_forced(name)
         progress(0, 0)
-        started = time.perf_counter()
+        stopwatch = start_stopwatch()
         folder = self.workspace.begin(identity, afresh=forced and not self.resuming and name not in self._begun)
         self._begun.add(name)
         try:
@@ -149,7 +148,7 @@ class Pipeline:
                 if not each.is_intact():
                     self.workspace.begin(identity, afresh=True)
                     raise OSError(f"The files of {each.identity.stage} changed while {name} was reading them.")
-        return self.workspace.commit(identity, summary, time.perf_counter() - started)
+        return self.workspace.commit(identity, summary, stopwatch())
 
     def _advance(self, name: str, done: int, total: int) -> None:
         self._check_running()

@@ -82,7 +82,7 @@ def expected_stats(adapted: Mixtures, unadapted: Mixtures) -> AffineStats:
 
 def maximise(stats: AffineStats) -> Floats:
     """The best (D, E) transform, row by row from the identity."""
-    transform = np.eye(*stats.linear.shape)
+    transform = np.eye(stats.linear.shape[0], stats.linear.shape[1])
     inverses = np.linalg.inv(stats.quadratic + 1e-6 * stats.frames * np.eye(stats.linear.shape[1]))
     _update_rows(
         transform,

@@ -34,7 +34,8 @@ def num_gaussians(settings: GmmSettings, frames: int) -> int:
 
 
 def _size_for(frames: int, column: int) -> int:
-    return round(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), np.log(_SIZES[:, 0]), np.log(_SIZES[:, column]))))
+    logs = np.log(_SIZES)
+    return round(float(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), logs[:, 0], logs[:, column]))))
 
 
 def plan_iterations(settings: GmmSettings, senones: int, frames: int) -> list[Iteration]:

@@ -15,39 +15,39 @@ class GmmSettings(Settings):
 
     context: Literal["monophone", "triphone"] = "triphone"
     """Whether a decision tree ties the states of triphones."""
-    senones: int | None = Field(None, ge=1)
+    senones: int | None = Field(default=None, ge=1)
     """Most leaves of the tree."""
-    gaussians: int | None = Field(None, ge=1)
+    gaussians: int | None = Field(default=None, ge=1)
     """Most Gaussians, over all senones."""
     covariance: Literal["spherical", "diagonal", "full"] = "diagonal"
     """The form of each Gaussian's covariance."""
     transform: Transform = "deltas"
     """Deltas, spliced frames through LDA and MLLT, or whatever the system before this one uses."""
-    delta_order: int = Field(2, ge=0, le=4)
+    delta_order: int = Field(default=2, ge=0, le=4)
     """For `deltas`."""
-    splice: int = Field(4, ge=0, le=20)
+    splice: int = Field(default=4, ge=0, le=20)
     """Frames on each side, for `lda`."""
-    dimension: int = Field(40, ge=1)
+    dimension: int = Field(default=40, ge=1)
     """What LDA keeps."""
     adaptation: Adaptation = "none"
     """A transform for each speaker, in training and between two passes of decoding."""
-    iterations: int = Field(16, ge=1)
+    iterations: int = Field(default=16, ge=1)
     """Passes over the data."""
-    realign_every: int = Field(5, ge=1)
+    realign_every: int = Field(default=5, ge=1)
     """Iterations between realignments."""
-    max_hours: float | None = Field(None, gt=0)
+    max_hours: float | None = Field(default=None, gt=0)
     """Train on this much speech, the shortest utterances first. All of it is aligned at the end."""
-    min_senone_frames: float = Field(100, ge=1)
+    min_senone_frames: float = Field(default=100, ge=1)
     """The tree makes no leaf with fewer frames."""
-    min_gaussian_frames: float = Field(20, ge=1)
+    min_gaussian_frames: float = Field(default=20, ge=1)
     """A senone has at most one Gaussian for this many frames."""
-    variance_floor: float = Field(0.01, gt=0)
+    variance_floor: float = Field(default=0.01, gt=0)
     """The least variance, as a share of the variance of all frames."""
-    variance_prior_frames: float = Field(10, ge=0)
+    variance_prior_frames: float = Field(default=10, ge=0)
     """Frames' worth of its senone's variance that each Gaussian's is smoothed with."""
-    beam: float = Field(10, gt=0)
+    beam: float = Field(default=10, gt=0)
     """Alignment beam. An utterance that fails is retried with 4 times this, then 16 times."""
-    max_unaligned: float = Field(0.2, ge=0, le=1)
+    max_unaligned: float = Field(default=0.2, ge=0, le=1)
     """The run stops when a larger share of the utterances cannot be aligned."""
     learn_pronunciations: bool = True
     """Decode with the pronunciation and silence probabilities of the final alignment."""
@@ -66,13 +66,13 @@ class MonoSettings(GmmSettings):
     """A tree needs alignments, which a flat start lacks."""
     transform: Literal["deltas"] = "deltas"
     """LDA needs alignments, which a flat start lacks."""
-    states: int = Field(3, ge=1, le=8)
+    states: int = Field(default=3, ge=1, le=8)
     """States in each phone's HMM. Later systems keep this number."""
-    iterations: int = Field(24, ge=1)
+    iterations: int = Field(default=24, ge=1)
     """Passes over the data."""
-    realign_every: int = Field(3, ge=1)
+    realign_every: int = Field(default=3, ge=1)
     """Iterations between realignments, after a first third in which each one realigns."""
-    max_hours: float | None = Field(0.75, gt=0)
+    max_hours: float | None = Field(default=0.75, gt=0)
     """Train on this much speech, the shortest utterances first. All of it is aligned at the end."""
 
 

@@ -20,5 +20,5 @@ class RescoringSettings(Settings):
 
     arpa: Path | None = None
     """An ARPA file. Default: an unpruned model of `lm_text.txt`, or else of the transcripts."""
-    order: int = Field(4, ge=1, le=9)
+    order: int = Field(default=4, ge=1, le=9)
     """The order of the estimated model."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from senone.arrays import Floats, Ints
+from senone.arrays import Ints
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import best_words
 from senone.scoring.errors import count_errors
@@ -24,7 +24,7 @@ def grid_errors(lattices: Iterable[Lattice], references: Iterable[Sequence[str]]
     return errors
 
 
-def choose_weights(errors: Floats, search_weight: float) -> Weights:
+def choose_weights(errors: Ints, search_weight: float) -> Weights:
     """The middle of the best region: on a small dev set, the single best point is mostly luck."""
     table = np.pad(errors.reshape(len(LM_WEIGHTS), len(WORD_PENALTIES)), 1, mode="edge")
     table = table[:-2] + 2 * table[1:-1] + table[2:]

@@ -1,6 +1,6 @@
 """HCLG: phones in context to HMM states. The one graph builder, for decoding and for training."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -37,6 +37,7 @@ _PHONE, _STEP, _SENONE, _FIRST_EDGE, _END_EDGE = range(5)
 _STATE, _LEFT = _STEP, _SENONE  # A context's vertex keeps ~phone - 2 under _PHONE, and these in the next two.
 _TARGET, _WORD = range(2)
 _END = 0
+_wide: Any = np.int64  # Numba compiles a kernel again for each width of integer that it is called with.
 
 
 def build_graph(acceptor: WordAcceptor, lexicon: Pronunciations, tree: Tree) -> Graph:
@@ -48,11 +49,10 @@ def build_graph(acceptor: WordAcceptor, lexicon: Pronunciations, tree: Tree) -> 
     numbers[kept] = np.arange(len(kept))
     final_costs = np.full(len(kept), np.inf, dtype=np.float32)
     arc_offsets = np.zeros(len(kept) + 1, dtype=np.int32)
-    targets = words = np.zeros(0, dtype=np.int32)
-    costs = np.zeros(0, dtype=np.float32)
+    arcs: list[Any] = [np.zeros(0, dtype) for dtype in (np.int32, np.int32, np.float32)]
     # The first pass counts the arcs, and the second stores them.
-    _remove_epsilons(vertices, edges, edge_costs, kept, numbers, final_costs, arc_offsets, targets, words, costs)
-    targets, words, costs = (np.empty(arc_offsets[-1], dtype) for dtype in (np.int32, np.int32, np.float32))
+    _remove_epsilons(vertices, edges, edge_costs, kept, numbers, final_costs, arc_offsets, *arcs)
+    targets, words, costs = (np.empty(arc_offsets[-1], array.dtype) for array in arcs)
     _remove_epsilons(vertices, edges, edge_costs, kept, numbers, final_costs, arc_offsets, targets, words, costs)
     phones, steps, senones = (vertices[kept, column] for column in (_PHONE, _STEP, _SENONE))
     phones[:num_starts], steps[:num_starts], senones[:num_starts] = NO_PHONE, 0, 0
@@ -80,9 +80,11 @@ def _expand_contexts(phones: PhoneGraph, tree: Tree) -> tuple[Ints, Ints, Floats
         _expand(phones, tree, vertices, signatures, table, edges, costs, counts, items, np.zeros(widest), headroom)
         if counts[0] == counts[1]:
             return vertices[: counts[1]], edges[: counts[2]], costs[: counts[2]]
-        vertices, signatures, edges, costs = (
-            np.concatenate([array, np.zeros_like(array)]) for array in (vertices, signatures, edges, costs)
-        )
+        vertices, signatures, edges, costs = map(_doubled, (vertices, signatures, edges, costs))
+
+
+def _doubled(array: Any) -> Any:
+    return np.concatenate([array, np.zeros_like(array)])
 
 
 @numba.njit(cache=True, nogil=True)
@@ -93,7 +95,7 @@ def _mix(first: int, second: int, third: int) -> int:
         value = (value ^ np.uint64(part)) * np.uint64(0xBF58476D1CE4E5B9)
         value = (value ^ (value >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)
         value ^= value >> np.uint64(29)
-    return np.int64(value)  # type: ignore[return-value]
+    return _wide(value)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -149,8 +151,8 @@ def _expand(
         counts[0] += 1
         if vertices[context, _PHONE] >= 0:
             continue
-        phone, state = ~(vertices[context, _PHONE] + 2), np.int64(vertices[context, _STATE])
-        left = np.int64(vertices[context, _LEFT])
+        phone, state = ~(vertices[context, _PHONE] + 2), _wide(vertices[context, _STATE])
+        left = _wide(vertices[context, _LEFT])
         base = left if phone == NO_PHONE else phone // POSITIONS
         first_arc, end_arc = graph.arc_offsets[state], graph.arc_offsets[state + 1]
 
@@ -161,7 +163,7 @@ def _expand(
                 if cost == np.inf:
                     continue
             else:
-                following, onward = np.int64(graph.arc_phones[arc]), np.int64(graph.arc_targets[arc])
+                following, onward = _wide(graph.arc_phones[arc]), _wide(graph.arc_targets[arc])
                 if following == NO_PHONE:
                     continue
                 columns = (~following - 2, onward, base)
@@ -192,7 +194,7 @@ def _expand(
                     if items[item, 2] == leader:
                         edges[edge, _TARGET], edges[edge, _WORD] = items[item, 0], items[item, 1]
                         costs[edge] = item_costs[item] - pushed
-                        signature += _mix(items[item, 0], items[item, 1], np.int64(costs[edge] * 65536))
+                        signature += _mix(items[item, 0], items[item, 1], _wide(costs[edge] * 65536))
                         edge += 1
                 known = counts[1]
                 vertex = _vertex(vertices, signatures, table, counts, signature, columns)
@@ -209,7 +211,7 @@ def _expand(
 
         for arc in range(first_arc, end_arc):
             if graph.arc_phones[arc] == NO_PHONE:
-                columns = (~phone - 2, np.int64(graph.arc_targets[arc]), left)
+                columns = (~phone - 2, _wide(graph.arc_targets[arc]), left)
                 items[size, 0] = _vertex(vertices, signatures, table, counts, _mix(*columns), columns)
                 items[size, 1], item_costs[size] = EPSILON, graph.arc_costs[arc]
                 size += 1
@@ -239,11 +241,11 @@ def _remove_epsilons(
     stack = [(0, 0, 0.0)]
     stack.pop()
     for state in range(len(kept)):
-        stack.append((np.int64(kept[state]), EPSILON, 0.0))  # type: ignore[arg-type]
+        stack.append((_wide(kept[state]), EPSILON, 0.0))
         while stack:
             vertex, word_so_far, cost_so_far = stack.pop()
             for edge in range(vertices[vertex, _FIRST_EDGE], vertices[vertex, _END_EDGE]):
-                target, cost = np.int64(edges[edge, _TARGET]), cost_so_far + edge_costs[edge]
+                target, cost = _wide(edges[edge, _TARGET]), cost_so_far + edge_costs[edge]
                 word = max(word_so_far, edges[edge, _WORD])
                 if target == _END:
                     final_costs[state] = min(final_costs[state], cost)
@@ -253,5 +255,5 @@ def _remove_epsilons(
                     arc += 1
                 elif visits[target] != state << 32 | word or cost < visit_costs[target]:
                     visits[target], visit_costs[target] = state << 32 | word, cost
-                    stack.append((target, word, cost))  # type: ignore[arg-type]
+                    stack.append((target, word, cost))
         arc_offsets[state + 1] = arc

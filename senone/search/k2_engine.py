@@ -1,6 +1,7 @@
 """The k2 engine: the graph as a k2 FSA, intersected with the scores under a beam."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import k2
 import numpy as np
@@ -48,7 +49,7 @@ def as_fsa(graph: Graph, transitions: Transitions) -> k2.Fsa:
     loops, finals = np.flatnonzero(graph.state_phones >= 0), np.flatnonzero(np.isfinite(graph.final_costs))
     senones = graph.state_senones
     leave = np.where(graph.state_phones >= 0, transitions.leave[senones], 0)
-    kinds = [
+    kinds: list[tuple[Any, ...]] = [
         (loops, loops, senones[loops], transitions.stay[senones[loops]], ~loops),
         (sources, graph.arc_targets, graph.arc_senones, graph.arc_costs + leave[sources], np.arange(len(sources))),
         (finals, num_states, -1, graph.final_costs[finals] + leave[finals], 0),

@@ -34,7 +34,7 @@ class BeamSearch:
         self._counts = np.zeros(3, dtype=np.int64)
 
     def start(self, sentence: int = 0) -> None:
-        _start(self._tokens, self._counts, np.int64(sentence))
+        _start(self._tokens, self._counts, int(sentence))
 
     def advance(self, inputs: Floats, scorer: LinearScores = TABLE) -> None:
         """Consume (frames, senones) log-likelihoods, or (frames, F) inputs of `scorer`."""
@@ -79,8 +79,8 @@ class BeamSearch:
         steps, complete = np.full(len(inputs), ~0, dtype=np.int32), np.zeros(len(sentences), dtype=bool)
         utterance = frame = 0
         while True:
-            batch = offsets, sentences, steps, complete
-            utterance, reached = _best_paths(*self._arguments(inputs, scorer), *batch, utterance, frame)
+            batch = offsets, sentences, steps, complete, utterance, frame
+            utterance, reached = _best_paths(*(self._arguments(inputs, scorer) + batch))
             if utterance == len(sentences):
                 return steps, complete
             self._make_room(stuck=reached == frame)

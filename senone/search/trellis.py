@@ -85,8 +85,8 @@ def lattice_of(
     links["word"] = np.where(moves, graph.arc_words[arcs], EPSILON)
     links["new_phone"] = np.where(moves & (graph.state_steps[states] == 0), graph.state_phones[states], -1)
     links["graph"] = np.where(moves, graph.arc_costs[arcs], 0)
-    links["acoustic"] = np.where(moves, leave[sources], transitions.stay[senones[sources]])
-    links["acoustic"] -= scores[node_frames[sources], senones[targets]]
+    transition_costs = np.where(moves, leave[sources], transitions.stay[senones[sources]])
+    links["acoustic"] = transition_costs - scores[node_frames[sources], senones[targets]]
 
     ends = np.flatnonzero(node_frames == node_frames[-1])
     final_costs = np.full(len(node_states), np.inf)

@@ -31,7 +31,7 @@ class Extracted(NamedTuple):
 
 
 def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int) -> Extracted:
-    """Audio that is unreadable or digital silence has no frames, so it is left out of training and scored as deletions."""
+    """Audio that is unreadable or digital silence has no frames: it is not trained on, and scores as deletions."""
     utterances, digests = zip(*work.recordings, strict=True)
     wanted = set(digests)
     known: dict[str, Floats] = {}

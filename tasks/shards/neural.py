@@ -19,7 +19,7 @@ EPOCHS_FILE = "epochs.jsonl"
 def fit_network(
     shards: list[Shard], normaliser: Path, aligner: Path, settings: NeuralSettings, scratch: Path, output: Path
 ) -> int:
-    """Write an acoustic model, and return its number of parameters. Each epoch adds a line to EPOCHS_FILE in `scratch`."""
+    """Write an acoustic model, and return its size. Each epoch adds a line to EPOCHS_FILE in `scratch`."""
     from senone.neural.examples import Example
     from senone.neural.training import EpochReport, train_network
 
