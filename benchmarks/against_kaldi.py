@@ -1,5 +1,6 @@
 """Senone and Kaldi on the same files and cores: time, memory and WER, stage by stage."""
 
+import json
 import shutil
 from collections import defaultdict
 from itertools import pairwise
@@ -28,10 +29,15 @@ def main() -> None:
     parser = parser_with_kaldi_options(__doc__)
     parser.add_argument("--systems", default="mono,tri,lda,sat")
     parser.add_argument("--variants", default="k2,native", help=f"Senone's runs, of {', '.join(_VARIANTS)}")
+    parser.add_argument("--keep-kaldi", action="store_true", help="while tuning: reuse Kaldi's last run in the folder")
     options = parser.parse_args()
     corpus, systems = unpack(options.corpus, options.work / "corpus"), options.systems.split(",")
     kaldi = Kaldi(options.work / "kaldi", options)
-    theirs = kaldi.run(corpus, systems)
+    record = kaldi.folder / "usage.json"
+    if not options.keep_kaldi:
+        stages = kaldi.run(corpus, systems)
+        record.write_text(json.dumps({name: [each.wall, each.cpu, each.memory] for name, each in stages.items()}))
+    theirs = {name: Usage(*figures) for name, figures in json.loads(record.read_text()).items()}
     for variant in options.variants.split(","):
         workspace, (arguments, environment) = options.work / variant, _VARIANTS[variant]
         shutil.rmtree(workspace, ignore_errors=True)
