@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 import httpx
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext, TaskRunContext
 
@@ -29,7 +30,8 @@ class ProgressArtifacts:
     """One thread talks to the server, so that a slow or absent server never holds up a stage."""
 
     def __init__(self, flow: FlowRunContext) -> None:
-        self._client, self._flow_run = flow.client, flow.flow_run and flow.flow_run.id
+        assert isinstance(flow.client, SyncPrefectClient) and flow.flow_run
+        self._client, self._flow_run = flow.client, flow.flow_run.id
         self._bars: dict[str, _Bar] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._publish_regularly, daemon=True)
@@ -61,7 +63,8 @@ class ProgressArtifacts:
         if bar.artifact and percent != bar.shown:
             self._client.update_artifact(bar.artifact, ArtifactUpdate(data=percent))
         elif not bar.artifact and percent < 100 and time.monotonic() - bar.started > _LONG_SECONDS:
-            ids = {"flow_run_id": self._flow_run, "task_run_id": bar.task_run}
-            request = ArtifactCreate(type="progress", description=stage, data=percent, **ids)
+            request = ArtifactCreate(
+                type="progress", description=stage, data=percent, flow_run_id=self._flow_run, task_run_id=bar.task_run
+            )
             bar.artifact = self._client.create_artifact(request).id
         bar.shown = percent

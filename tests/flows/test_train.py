@@ -116,7 +116,7 @@ def test_hypotheses_depend_on_neither_the_workers_nor_the_test_transcripts(senon
 
 def test_too_many_unalignable_utterances_stop_the_run_without_retries(senone, server, own_corpus, own_workspace):
     header, *rows = (own_corpus / "train.tsv").read_text().splitlines()
-    rows[::2] = [row + " the sheep" * 25 for row in rows[::2]]
+    rows[::2] = [row + " six" * 21 for row in rows[::2]]  # More states than frames.
     (own_corpus / "train.tsv").write_text("\n".join([header, *rows]) + "\n")
     options = "--recipe", own_corpus / "recipe.yaml", "--workspace", own_workspace, "--systems", "tri", "--workers", 1
     run = senone("train", own_corpus, *options, check=False)
