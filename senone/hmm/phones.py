@@ -10,6 +10,8 @@ state     A state of a search graph. Each has one phone, step and senone.
 
 from collections.abc import Iterable
 
+from senone.errors import InputError
+
 SILENCE_NAME, GARBAGE_NAME = "SIL", "SPN"
 SILENCE, GARBAGE = 0, 1
 
@@ -17,7 +19,15 @@ SILENCE, GARBAGE = 0, 1
 ALONE, FIRST, INNER, LAST = range(4)
 POSITIONS = 4
 
+MAX_PHONES = 1000  # Clustering them takes time that grows with the cube of this.
+
 
 def phone_names(used: Iterable[str]) -> tuple[str, ...]:
     """The table of bases for a lexicon that uses these phones."""
-    return (SILENCE_NAME, GARBAGE_NAME, *sorted(set(used) - {SILENCE_NAME, GARBAGE_NAME}))
+    names = sorted(set(used) - {SILENCE_NAME, GARBAGE_NAME})
+    if len(names) > MAX_PHONES:
+        raise InputError(
+            f"There are {len(names)} phones, over the limit of {MAX_PHONES}. "
+            "A script with a sign for each word or syllable needs a lexicon.txt that gives their sounds."
+        )
+    return (SILENCE_NAME, GARBAGE_NAME, *names)

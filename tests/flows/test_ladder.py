@@ -4,7 +4,9 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 from senone.acoustic import AcousticModel
 from senone.recognizer import Recognizer
@@ -22,6 +24,11 @@ def test_the_whole_ladder_with_its_options_and_an_estimated_lm(senone, own_corpu
     (own_corpus / "lm.arpa").unlink()
     sentences = [row[3] for split in ("train", "dev") for row in rows(own_corpus / f"{split}.tsv")]
     (own_corpus / "lm_text.txt").write_text("\n".join(sentences))
+    # A speaker with nothing but digital silence leaves a shard with no frames, in training and in decoding.
+    soundfile.write(own_corpus / "silent.wav", np.zeros(960_000), 16000)
+    for split in ("train", "test"):
+        with (own_corpus / f"{split}.tsv").open("a") as manifest:
+            print(f"silent-{split}", "silent.wav", "mute", sentences[0], sep="\t", file=manifest)
     settings = (
         "features.pitch=true",
         "mono.covariance=spherical",
@@ -32,6 +39,8 @@ def test_the_whole_ladder_with_its_options_and_an_estimated_lm(senone, own_corpu
     options = [f"--set={each}" for each in settings]
     result = senone.train(own_corpus, tmp_path / "work", *options, systems="tri,lda,sat,sat+ngram", workers=2)
     systems = result["systems"]
+    assert sum("digital silence" in warning for warning in result["warnings"]) == 2
+    assert read_transcripts(Path(systems["sat"]["test"]["hypotheses"]))["silent-test"] == ()
     tri, lda = (AcousticModel.load(Path(systems[name]["model"])) for name in ("tri", "lda"))
     assert (tri.front_end.dimension, tri.adaptation, lda.mixtures.gaussians.covariances.shape[1:]) == (
         48,

@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 
+from senone.errors import InputError
 from senone.hmm.alignment import NO_RUNS, Alignment
 from senone.hmm.model import estimate_transitions
+from senone.hmm.phones import phone_names
 
 ALIGNMENT = Alignment.of(
     [np.array([(9, 0, 2), (9, 1, 3), (15, 0, 1), (15, 1, 1)]), NO_RUNS, np.array([(8, 0, 4), (8, 1, 2)])]
@@ -21,3 +24,8 @@ def test_transitions_give_the_mean_duration():
     stay, leave = estimate_transitions(np.array([5000.0, 0]), np.array([1000.0, 0]))
     np.testing.assert_allclose(np.exp(leave), [5, 4], rtol=1e-3)
     np.testing.assert_allclose(np.exp(-stay) + np.exp(-leave), 1, rtol=1e-6)
+
+
+def test_thousands_of_signs_are_not_a_phone_set():
+    with pytest.raises(InputError, match="3000 phones, over the limit"):
+        phone_names(map(chr, range(0x4E00, 0x4E00 + 3000)))
