@@ -1,5 +1,6 @@
 """How two runs differ: in their data, their settings and their errors."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def compare_runs(
     """Compares the named systems; else those that both runs have; else the best of each on dev."""
     shared = [(name, name) for name in first.error_rates if name in second.error_rates]
     one, other = systems
+    pairs: Sequence[tuple[str | None, str | None]]
     if one or other:
         pairs = [(one or _counterpart(first, other), other or _counterpart(second, one))]
     else:
@@ -83,4 +85,4 @@ def _compare_split(
 
 def _scores(runs: Runs, record: RunRecord, name: str) -> Path | None:
     artifact = read_artifact(runs.stage_folder(next(stage for stage in record.stages if stage.name == name)))
-    return artifact and artifact.path
+    return artifact.path if artifact else None

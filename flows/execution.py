@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import httpx
 from prefect import get_run_logger
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun
 
@@ -105,7 +106,7 @@ class Execution:
         """The UI's Cancel button only reaches runs that a worker started. One from a terminal has to ask."""
         assert self._context.flow_run
         with suppress(httpx.HTTPError):
-            state = self._context.client.read_flow_run(self._context.flow_run.id).state
+            state = cast(SyncPrefectClient, self._context.client).read_flow_run(self._context.flow_run.id).state
             if state and (state.is_cancelling() or state.is_cancelled()):
                 raise CancelledRun("The run was cancelled.")
 

@@ -1,7 +1,7 @@
 """All that can be done and checked for a run before Prefect is loaded."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from flows.environment import locate
@@ -13,6 +13,7 @@ from senone.corpus.load import Corpus, load_corpus
 from senone.errors import InputError
 from storage.workspace import Workspace
 from tasks.identity import is_forced
+from tasks.job import Source
 from tasks.planner import Planner, Step
 from tasks.sources import Sources, gather_sources
 
@@ -44,7 +45,7 @@ class Prepared:
 
     def source_digests(self) -> dict[str, str]:
         sources, corpus = self.sources, self.corpus
-        kinds = {"audio": sources.audio, "transcripts": sources.text}
+        kinds: dict[str, Mapping[str, Source]] = {"audio": sources.audio, "transcripts": sources.text}
         digests = {f"{split} {kind}": each.digest for kind, splits in kinds.items() for split, each in splits.items()}
         files = {name: getattr(corpus, name) for name in ("lexicon", "lm", "lm_text", "grammar")}
         return digests | {name: sources.files[path].digest for name, path in files.items() if path}

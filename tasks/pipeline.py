@@ -63,7 +63,6 @@ class Pipeline:
             return self._run(name, action, resolved)
 
         future: Any = task(
-            run,
             name=name,
             task_run_name=name,
             # The workspace is the cache. A second record in Prefect's could only disagree with it.
@@ -72,7 +71,7 @@ class Pipeline:
             retries=len(RETRY_SECONDS),
             retry_delay_seconds=list(map(float, RETRY_SECONDS)),
             retry_condition_fn=lambda *_: not isinstance(self._errors.get(name), InputError),
-        ).submit(**inputs)
+        )(run).submit(**inputs)
         self._futures.append(future)
         return future
 

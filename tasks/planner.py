@@ -77,7 +77,7 @@ def _causes(step: Step) -> list[str]:
 def _describe(key: str, value: Any, before: Any, now: Any) -> list[str]:
     if before == now:
         return []
-    if inputs_of_type(Artifact, value) or inputs_of_type(Source, value) or value is None:
+    if value is None or any(inputs_of_type(kind, value) for kind in (Artifact, Source)):
         return [f"{key} {'added' if before is None else 'removed' if now is None else 'changed'}"]
     prefix = "" if key == "settings" else key
     return [

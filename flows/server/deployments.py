@@ -70,8 +70,8 @@ def _register(
         DeploymentScheduleCreate(schedule=each.schedule, active=each.active, parameters=each.parameters, slug=each.slug)
         for each in (earlier.schedules if earlier else [])
     ]
-    if cron or (deployment.cron and not earlier):
-        schedule = CronSchedule(cron=cron or deployment.cron, timezone=get_localzone_name())
+    if timing := cron or (None if earlier else deployment.cron):
+        schedule = CronSchedule(cron=timing, timezone=get_localzone_name())
         schedules = [DeploymentScheduleCreate(schedule=schedule, active=any(each.active for each in schedules))]
     if deployment.waits_for in named:
         schedules = [each.model_copy(update={"active": True}) for each in schedules]

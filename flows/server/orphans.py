@@ -14,7 +14,7 @@ from uuid import UUID
 
 from filelock import FileLock
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
@@ -63,7 +63,8 @@ def crash_orphans() -> None:
     ids = {note: UUID(note.name.partition("_")[0]) for note in sorted(dead)[-_NOTES_AT_ONCE:]}
     with get_client(sync_client=True) as client:
         runs = {
-            run.id: run for run in client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": [*ids.values()]}))
+            run.id: run
+            for run in client.read_flow_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[*ids.values()])))
         }
         for note, id_ in ids.items():
             with suppress(FileNotFoundError, ObjectNotFound):  # Someone else was here first.
@@ -78,8 +79,8 @@ def crash_orphans() -> None:
 
 def _crash(client: SyncPrefectClient, run: FlowRun) -> None:
     stages = client.read_task_runs(
-        flow_run_filter=FlowRunFilter(id={"any_": [run.id]}),
-        task_run_filter=TaskRunFilter(state={"type": {"any_": _UNFINISHED}}),
+        flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run.id])),
+        task_run_filter=TaskRunFilter.model_validate({"state": {"type": {"any_": _UNFINISHED}}}),
     )
     for stage in stages:
         if stage.state_type != StateType.PENDING:
