@@ -72,11 +72,11 @@ def _spans(workspace: Path) -> list[tuple[str, float, float]]:
 
 
 def _share_out(total: Usage, spans: list[tuple[str, float, float]]) -> dict[str, Usage]:
-    """Senone's stages overlap, so each moment is shared equally among those that are running."""
+    """Senone's stages overlap, so each moment is shared equally among those of Kaldi's that are running."""
     shares: dict[str, Usage] = defaultdict(Usage)
     for before, after in pairwise(total.samples):
         middle = (before.time + after.time) / 2
-        running = {group for group, start, end in spans if start <= middle < end} or {_OTHER}
+        running = {group for group, start, end in spans if start <= middle < end} - {_OTHER} or {_OTHER}
         for share in map(shares.__getitem__, running):
             share.wall += (after.time - before.time) / len(running)
             share.cpu += max(after.cpu - before.cpu, 0) / len(running)

@@ -50,7 +50,10 @@ class _Recorder:
         self._runs, self._record, self._saving = runs, record, threading.Lock()
 
     def advanced(self, stage: str, done: int, total: int) -> None:
-        """Only finished stages are recorded."""
+        """When a stage starts to compute, note the cached ones that it needs, so that they outlive a kill."""
+        if not total:
+            with self._saving:
+                self._runs.save(self._record)
 
     def stage_finished(self, record: StageRecord) -> None:
         with self._saving:

@@ -59,9 +59,10 @@ def clean_up(workspace: Workspace, keep: int = 1, days: float = 0, dry_run: bool
         if runs.any_live():
             return Cleanup(dry_run=dry_run, busy=True)
         used, resumable_since = _in_use(runs, keep, days)
+        recorded = {runs.stage_folder(stage) for record in runs.all() for stage in record.stages}
         for folder in _our_folders(workspace):
             # A killed run had no chance to record what it made.
-            if folder in used or folder.stat().st_mtime >= resumable_since:
+            if folder in used or (folder not in recorded and folder.stat().st_mtime >= resumable_since):
                 result.kept += 1
                 continue
             paths = _our_files(folder)

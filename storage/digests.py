@@ -35,7 +35,7 @@ def file_digests(paths: Iterable[Path], memo_path: Path) -> dict[Path, str]:
     with suppress(OSError, ValueError):
         known = json.loads(memo_path.read_bytes())
     stamps = {path: _stamp(path) for path in paths}
-    stale = [path for path, stamp in stamps.items() if stamp and known.get(str(path), [None])[0] != stamp]
+    stale = [path for path, stamp in stamps.items() if stamp and not _is_current(known.get(str(path)), stamp)]
     if stale:
         with ThreadPoolExecutor(4) as pool:
             known |= {
@@ -44,6 +44,10 @@ def file_digests(paths: Iterable[Path], memo_path: Path) -> dict[Path, str]:
         with suppress(OSError):  # The memo only saves time.
             write_atomically(memo_path, json.dumps(known))
     return {path: known[str(path)][1] if stamp else UNREADABLE for path, stamp in stamps.items()}
+
+
+def _is_current(entry: list[str] | None, stamp: str) -> bool:
+    return entry is not None and entry[0] == stamp and entry[1] != UNREADABLE
 
 
 def _stamp(path: Path) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from senone.errors import InputError
 from senone.files import PARTIAL_SUFFIX, replacing
 from storage.workspace import MANIFEST, Artifact, Workspace, read_artifact
 
@@ -25,6 +26,12 @@ def current_model(workspace: Workspace) -> Artifact | None:
 def promote(workspace: Workspace, model: Artifact) -> Path:
     """Each step is one rename, so whenever this is killed, `current` is the old model or the new, and whole."""
     models, current = workspace.root / MODELS, workspace.root / CURRENT
+    for link in (current, workspace.root / PREVIOUS):
+        if link.exists() and read_artifact(link.resolve()) is None:
+            raise InputError(
+                f"{link} is not a model as it was promoted: it was edited, damaged or put there by hand. "
+                "It stays as it is. Move it away to let promotion go on."
+            )
     copy = models / model.digest
     if read_artifact(copy) is None:
         partial = models / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"

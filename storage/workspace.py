@@ -76,7 +76,9 @@ class Workspace:
         marker = self.root / _MARKER
         try:
             version = json.loads(marker.read_bytes())["format_version"]
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{marker} is not Senone's. Choose another folder for the workspace.") from None
+        except (FileNotFoundError, NotADirectoryError):
             try:
                 self.root.mkdir(parents=True, exist_ok=True)
                 write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}))

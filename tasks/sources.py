@@ -1,5 +1,6 @@
 """A corpus as the separate inputs of stages, so that a change to one part reruns only what reads that part."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from senone.corpus.load import Corpus
 from senone.corpus.records import SPLITS, Utterance
 from senone.corpus.sharding import plan_shards
-from storage.digests import digest_of, file_digests
+from storage.digests import UNREADABLE, digest_of, file_digests
 from storage.workspace import Workspace
 from tasks.job import Source
 
@@ -42,11 +43,7 @@ def gather_sources(corpus: Corpus, workspace: Workspace, extra_files: list[Path]
     for split in SPLITS:
         utterances = corpus.splits[split]
         recordings = [
-            (
-                replace(each, words=(), phones=()),
-                digest_of([digests[each.audio], each.start, each.end, each.channel, each.command]),
-            )
-            for each in utterances
+            (replace(each, words=(), phones=()), _recording_digest(each, digests[each.audio])) for each in utterances
         ]
         plan = plan_shards([each.speaker for each in utterances], corpus.durations[split])
         shards = [[recordings[index] for index in shard] for shard in plan]
@@ -57,6 +54,13 @@ def gather_sources(corpus: Corpus, workspace: Workspace, extra_files: list[Path]
         sources.phones[split] = plain({each.id: each.phones for each in utterances if each.phones})
         sources.speakers[split] = plain({each.id: each.speaker for each in utterances})
     return sources
+
+
+def _recording_digest(utterance: Utterance, audio: str) -> str:
+    # The folder that a command runs in moves with the corpus.
+    command = utterance.command and re.sub(r"^cd .*? && ", "", utterance.command)
+    parts = [audio, utterance.start, utterance.end, utterance.channel, command]
+    return UNREADABLE if audio == UNREADABLE else digest_of(parts)
 
 
 def describe_corpus(corpus: Corpus) -> dict[str, Any]:

@@ -27,7 +27,13 @@ def find_resources(roots: Iterable[Path], problems: Problems) -> dict[str, Path 
             files.append([each for each in (root / folder).iterdir() if is_resource(each.name)])
         except OSError:
             continue
-    return {kind: _choose(files, patterns, problems) for kind, patterns in PATTERNS.items()}
+    found = {kind: _choose(files, patterns, problems) for kind, patterns in PATTERNS.items()}
+    if found["lm"] and found["grammar"]:
+        problems.warn(
+            found["grammar"], f"this is not used, because there is {found['lm'].name}", "Keep one of the two."
+        )
+        found["grammar"] = None
+    return found
 
 
 def is_resource(name: str) -> bool:

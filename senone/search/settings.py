@@ -10,11 +10,11 @@ from senone.settings import Settings
 class Beams(Settings):
     """How much a search prunes. Beams are costs, with acoustic costs divided by the search's LM weight."""
 
-    beam: float = Field(default=11, gt=0)
+    beam: float = Field(default=12, gt=0)
     """Drop paths this much worse than the best."""
     min_active: int = Field(default=300, ge=1)
     """Keep at least this many states, whatever the beam. This makes the search of a small graph nearly exact."""
-    max_active: int = Field(default=2000, ge=1)
+    max_active: int = Field(default=3000, ge=1)
     """Keep at most this many states."""
     lattice_beam: float = Field(default=5, ge=0)
     """Keep paths within this of the best in the lattice."""

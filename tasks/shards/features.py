@@ -15,6 +15,7 @@ from senone.features.cmvn import cmvn_sums
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.sums import Sums
+from storage.digests import UNREADABLE
 from storage.features import FeatureShard, read_features, write_features
 
 
@@ -33,24 +34,27 @@ class Extracted(NamedTuple):
 def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int) -> Extracted:
     """Audio that is unreadable or digital silence has no frames: it is not trained on, and scores as deletions."""
     utterances, digests = zip(*work.recordings, strict=True)
-    wanted = set(digests)
+    wanted = set(digests) - {UNREADABLE}
     known: dict[str, Floats] = {}
     for shard in map(read_features, work.earlier):
         rows = zip(shard.recordings, shard.frames, strict=True)
         known |= {digest: frames.copy() for digest, frames in rows if digest in wanted and len(frames)}
     extract, unreadable = FeatureExtractor(settings, sample_rate), {}
 
-    def features(utterance: Utterance) -> Floats:
+    def features(utterance: Utterance, digest: str) -> Floats:
         try:
             samples = read_audio(utterance, sample_rate)
             if len(samples) and (fault := find_sample_fault(samples)):
                 raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
             return extract(samples)
         except InputError as error:
+            if isinstance(error.__cause__, OSError) and digest != UNREADABLE:
+                # The file was readable a moment ago. Its key must not come to stand for no features.
+                raise OSError(str(error)) from error
             unreadable[utterance.id] = str(error)
             return extract(np.zeros(0, dtype=np.float32))
 
-    frames = [known[digest] if digest in known else features(each) for each, digest in work.recordings]
+    frames = [known[digest] if digest in known else features(each, digest) for each, digest in work.recordings]
     ids, speakers = [each.id for each in utterances], [each.speaker for each in utterances]
     write_features(work.output, FeatureShard(ids, speakers, list(digests), frames))
     return Extracted(sum(map(len, frames)), sum(digest in known for digest in digests), unreadable)

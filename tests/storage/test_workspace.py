@@ -132,6 +132,26 @@ def test_clean_up_spares_a_running_run_and_a_failed_runs_checkpoints(workspace):
     assert [each.path for each in clean_up(workspace).removed] == [unfinished]
 
 
+def test_an_abandoned_run_does_not_keep_later_runs_artifacts(workspace):
+    with suppress(OSError), Runs(workspace).attempt(new_record("abandoned", systems=["sat"])):
+        raise OSError
+    old, new = commit(workspace, "old"), commit(workspace, "new")
+    complete(workspace, "a", old)
+    complete(workspace, "b", new)
+    assert [each.path for each in clean_up(workspace).removed] == [old.path]
+
+
+def test_what_the_user_put_in_the_workspace_is_not_replaced(workspace):
+    (mine := workspace.root / "current" / "model.json").parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(InputError, match="by hand"):
+        promote(workspace, commit(workspace, "new"))
+    (marker := workspace.root / "workspace.json").write_text("// An editor's")
+    with pytest.raises(InputError, match="not Senone's"):
+        Workspace(workspace.root)
+    assert (mine.read_text(), marker.read_text()) == ("mine", "// An editor's")
+
+
 def test_current_survives_clean_up_and_a_move(workspace, tmp_path):
     for text in ("one", "two", "three"):
         promote(workspace, commit(workspace, text))

@@ -19,6 +19,7 @@ from senone.errors import InputError
 from senone.text import normalise, read_lines
 
 # Best first. Those that cannot be decoded are paired too, so that the user is told why.
+_WORKSPACE_FOLDERS = ("artifacts", "models", "current", "previous")
 _AUDIO = (*AUDIO_SUFFIXES, ".m4a", ".mp4", ".webm", ".aac", ".wma", ".raw")
 _TRANSCRIPTS = (".textgrid", ".lab", ".txt", ".wrd", ".phn")
 _NOT_SPEAKERS = frozenset({"audio", "clips", "data", "flac", "mp3", "recordings", "sounds", "wav", "wavs"})
@@ -77,7 +78,9 @@ def _walk(root: Path, problems: Problems) -> Iterator[tuple[str, _Files]]:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(NOT_DATA))
+        # A workspace holds hypotheses, which would pass for transcripts.
+        ours = _WORKSPACE_FOLDERS if "workspace.json" in names else ()
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(NOT_DATA) and name not in ours)
         prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
         groups: dict[str, _Files] = defaultdict(dict)
         for name in sorted(names):

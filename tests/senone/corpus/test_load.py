@@ -222,3 +222,20 @@ def test_real_speech_raises_no_alarm():
     corpus = validate_corpus(ROOT / "../shared/corpora/an4", DEFAULTS)
     assert [len(split) for split in corpus.splits.values()] == [844, 104, 130]
     assert (corpus.sample_rate, corpus.speaker_dependent, corpus.problems) == (16000, False, ())
+
+
+@pytest.mark.parametrize("workspace", [".", "exp"])
+def test_a_workspaces_hypotheses_are_not_transcripts(tmp_path, workspace):
+    write(tmp_path, {f"wav/{name}.txt": "right" for name in "abcde"})
+    for name in "abcde":
+        soundfile.write(tmp_path / "wav" / f"{name}.wav", NOISE, 16000)
+    hypotheses = "".join(f"{name} wrong\n" for name in "abcde")
+    write(tmp_path / workspace, {"workspace.json": "{}", "artifacts/score/hypotheses.txt": hypotheses})
+    assert {each.words for split in load_corpus(tmp_path, DEFAULTS).splits.values() for each in split} == {("RIGHT",)}
+
+
+def test_an_arpa_model_goes_before_a_word_list(root):
+    write(root, {"lm.arpa": "", "wordlist.txt": "yes"})
+    corpus = load_corpus(root, DEFAULTS)
+    assert (corpus.lm.name, corpus.grammar) == ("lm.arpa", None)
+    assert any("wordlist.txt: this is not used" in str(problem) for problem in corpus.problems)
