@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
@@ -12,10 +12,23 @@ from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
 from senone.features.settings import CmvnSettings, FeatureSettings, FilterBankSettings
 from senone.gmm.settings import GmmSettings, LdaSettings, MonoSettings, SatSettings
+from senone.ivector.settings import IvectorSettings
 from senone.language.settings import NgramSettings
-from senone.lattice.settings import DecisionSettings, RescoringSettings
-from senone.neural.settings import DnnSettings, TdnnSettings
+from senone.lattice.settings import CombinationSettings, DecisionSettings, RescoringSettings
+from senone.neural.settings import (
+    BestSettings,
+    BlstmSettings,
+    ChainSettings,
+    CnnSettings,
+    DnnSettings,
+    LowRateSettings,
+    LstmSettings,
+    TdnnSettings,
+    Teacher,
+)
+from senone.rnnlm.settings import RnnLmSettings
 from senone.search.settings import SearchSettings
+from senone.sequence.settings import SequenceSettings
 from senone.settings import Settings
 from senone.text import read_lines
 
@@ -42,12 +55,28 @@ class Recipe(Settings):
     """LDA and MLLT, from the alignments of `tri`."""
     sat: SatSettings = SatSettings()
     """Speaker-adaptive training, from the alignments of `lda`."""
-    alignments: Literal["mono", "tri", "lda", "sat"] = "tri"
-    """The system whose alignments and senones the networks learn."""
+    alignments: Teacher | None = None
+    """The system whose alignments the networks learn. Default: `tri` for `dnn` and `tdnn`, and `sat` for the rest."""
     dnn: DnnSettings = DnnSettings()
     """The feed-forward network."""
     tdnn: TdnnSettings = TdnnSettings()
     """The time-delay network."""
+    low_rate: LowRateSettings = LowRateSettings()
+    """The HMMs of the networks below."""
+    cnn: CnnSettings = CnnSettings()
+    """The convolutional network."""
+    lstm: LstmSettings = LstmSettings()
+    """The recurrent network."""
+    blstm: BlstmSettings = BlstmSettings()
+    """The bidirectional recurrent network."""
+    chain: ChainSettings = ChainSettings()
+    """The factorised TDNN, trained by lattice-free MMI."""
+    best: BestSettings = BestSettings()
+    """The most accurate recipe."""
+    ivectors: IvectorSettings = IvectorSettings()
+    """The i-vectors of the networks that take them."""
+    sequence: SequenceSettings = SequenceSettings()
+    """Boosted MMI and sMBR, for systems such as `sat+bmmi` and `tdnn+smbr`."""
     lm: NgramSettings = NgramSettings()
     """The n-gram model that is estimated when the corpus has no `lm.arpa`."""
     search: SearchSettings = SearchSettings()
@@ -56,6 +85,10 @@ class Recipe(Settings):
     """From lattices to words."""
     rescoring: RescoringSettings = RescoringSettings()
     """The larger n-gram model of systems such as `sat+ngram`."""
+    rnnlm: RnnLmSettings = RnnLmSettings()
+    """The neural language model of systems such as `best+rnnlm`."""
+    combination: CombinationSettings = CombinationSettings()
+    """The system `combined`, which joins the lattices of others."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

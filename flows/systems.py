@@ -1,17 +1,14 @@
-"""The systems: each a named chain of stages that ends in a scored model."""
+"""The systems: from an acoustic model to its graph, lattices, scores and model folder."""
 
 import difflib
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Sequence
 
+from flows.acoustics import SYSTEMS, wire_acoustics
 from flows.wiring import Pending, Wiring
 from senone.errors import InputError
 from senone.search.engines import choose_engine
 from tasks.decoding import decode
-from tasks.gmm import train_gmm
 from tasks.language import make_graph
-from tasks.neural import train_neural
 from tasks.packaging import package_model
 from tasks.rescoring import rescore
 from tasks.scoring import score_split, tune_weights
@@ -19,38 +16,6 @@ from tasks.sources import describe_corpus, plain
 
 SCORED_SPLITS = ("dev", "test")
 RESCORED = "+ngram"
-
-
-class Acoustics(NamedTuple):
-    model: Pending
-    features: str  # The section of the recipe that its raw features follow.
-    graph_owner: str  # Systems with the same tree share a graph.
-
-
-def _gmm(wiring: Wiring, name: str, after: str | None) -> Acoustics:
-    previous = after and _train(wiring, after).model
-    inputs = wiring.training_inputs("features")
-    model = wiring.stage(f"train/{name}", train_gmm, **inputs, previous=previous, settings=getattr(wiring.recipe, name))
-    return Acoustics(model, "features", name)
-
-
-def _neural(wiring: Wiring, name: str) -> Acoustics:
-    settings, teacher = getattr(wiring.recipe, name), wiring.recipe.alignments
-    alignments = _train(wiring, teacher).model
-    model = wiring.stage(
-        f"train/{name}", train_neural, **wiring.training_inputs("fbank"), alignments=alignments, settings=settings
-    )
-    return Acoustics(model, "fbank", teacher if settings.targets == "senones" else name)
-
-
-SYSTEMS: dict[str, Callable[[Wiring, str], Acoustics]] = {
-    "mono": partial(_gmm, after=None),
-    "tri": partial(_gmm, after="mono"),
-    "lda": partial(_gmm, after="tri"),
-    "sat": partial(_gmm, after="lda"),
-    "dnn": _neural,
-    "tdnn": _neural,
-}
 
 
 def check_systems(names: Sequence[str]) -> None:
@@ -68,9 +33,8 @@ def check_systems(names: Sequence[str]) -> None:
 def wire_system(wiring: Wiring, name: str) -> None:
     """Start every stage up to `model/NAME`."""
     sources, recipe, base = wiring.sources, wiring.recipe, name.removesuffix(RESCORED)
-    acoustics, vocabulary = _train(wiring, base), wiring.vocabulary()
-    owner = acoustics.graph_owner
-    graph = wiring.stage(f"graph/{owner}", make_graph, acoustic=_train(wiring, owner).model, vocabulary=vocabulary)
+    acoustics, vocabulary = wire_acoustics(wiring, base), wiring.vocabulary()
+    graph = wiring.stage(f"graph/{acoustics.graph}", make_graph, acoustic=acoustics.hmm, vocabulary=vocabulary)
     search = recipe.search.model_copy(update={"engine": choose_engine(recipe.search.engine)})
     lattices = {
         split: wiring.stage(
@@ -126,7 +90,3 @@ def wire_system(wiring: Wiring, name: str) -> None:
         **scores,
         **ngrams,
     )
-
-
-def _train(wiring: Wiring, name: str) -> Acoustics:
-    return SYSTEMS[name](wiring, name)

@@ -1,7 +1,7 @@
 """The stages that systems share, each started once however many systems ask for it."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from flows.recipe import Recipe
 from senone.corpus.load import Corpus
@@ -12,6 +12,13 @@ from tasks.language import estimate_lm, prepare_lexicon, prepare_vocabulary, rea
 from tasks.sources import Sources
 
 Pending = Any  # Stands for a stage's artifact. Wiring hands it to later stages and never looks inside.
+
+
+class Acoustics(NamedTuple):
+    model: Pending
+    features: str  # The section of the recipe that its raw features follow.
+    graph: str  # Systems with the same tree share a graph of this name,
+    hmm: Pending  # which is built from this stage's HMMs.
 
 
 class Runner(Protocol):
@@ -28,11 +35,15 @@ class Wiring:
             self.stages[name] = self.runner.stage(name, action, **inputs)
         return self.stages[name]
 
-    def features(self, kind: str, split: str) -> Pending:
+    def features(self, kind: str, split: str, speed: float = 1) -> Pending:
         """`kind` is a section of the recipe: features or fbank."""
-        audio, settings = self.sources.audio[split], getattr(self.recipe, kind)
         return self.stage(
-            f"{kind}/{split}", extract_features, audio=audio, settings=settings, sample_rate=self.corpus.sample_rate
+            f"{kind}/{split}" if speed == 1 else f"{kind}/{split}-{speed:g}",
+            extract_features,
+            audio=self.sources.audio[split],
+            settings=getattr(self.recipe, kind),
+            sample_rate=self.corpus.sample_rate,
+            **({} if speed == 1 else {"speed": speed}),
         )
 
     def training_inputs(self, kind: str) -> dict[str, Pending]:

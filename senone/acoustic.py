@@ -6,17 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
-import numpy as np
-
-from senone.arrays import Floats, Ints
+from senone.arrays import Floats
 from senone.features.front_end import FrontEnd
 from senone.files import write_atomically
 from senone.gmm.adaptation import Adapter
 from senone.gmm.mixtures import Mixtures
+from senone.gmm.normalisation import Normaliser
 from senone.gmm.settings import Adaptation
+from senone.gmm.vtln import warp_matrices
 from senone.hmm.model import Hmm
 from senone.search.pronunciations import Usage
-from senone.search.scores import TABLE, LinearScores
 from senone.settings import Settings
 
 
@@ -24,17 +23,18 @@ class Scorer(Protocol):
     @property
     def num_parameters(self) -> int: ...
 
+    @property
+    def subsampling(self) -> int:
+        """The frames that one row of scores, and so one step of the search, stands for."""
+
+    @property
+    def context(self) -> tuple[int, int]:
+        """The frames before and after that a row depends on."""
+
     def scores(self, frames: Floats) -> Floats:
-        """(T, D) to (T, senones) float32 log-likelihoods, up to a constant a frame."""
+        """(T, D) to (ceil(T / subsampling), senones) float32 log-likelihoods, up to a constant a row."""
 
     def save(self, folder: Path) -> None: ...
-
-
-def search_inputs(scorer: Scorer, frames: Floats, offsets: Ints) -> tuple[Floats, LinearScores]:
-    """What a narrow native search reads, for utterances end to end. A GMM is cheapest when scored on demand."""
-    if isinstance(scorer, Mixtures):
-        return scorer.moments(frames), scorer.linear
-    return np.concatenate([scorer.scores(each) for each in np.split(frames, offsets[1:-1]) if len(each)]), TABLE
 
 
 class _Description(Settings):
@@ -50,6 +50,7 @@ class AcousticModel:
     adaptation: Adaptation = "none"
     unadapted: Mixtures | None = None  # The scorer's Gaussians, for frames without a speaker's transform.
     usage: Usage = field(default_factory=Usage)
+    normaliser: Normaliser | None = None  # Fits a speaker's transform for a network.
 
     @property
     def mixtures(self) -> Mixtures:
@@ -57,8 +58,15 @@ class AcousticModel:
         return self.scorer
 
     @cached_property
-    def adapter(self) -> Adapter:
-        return Adapter(self.adaptation, self.front_end, self.hmm.tree, self.mixtures, self.unadapted or self.mixtures)
+    def adapter(self) -> Adapter | Normaliser:
+        if self.normaliser:
+            return self.normaliser
+        warps = warp_matrices(self.front_end) if self.adaptation == "vtln" else None
+        return Adapter(warps, self.hmm.tree, self.mixtures, self.unadapted or self.mixtures)
+
+    def view(self, transform: Floats | None) -> Scorer:
+        """The scorer for frames that have been through this transform of their speaker's, or through none."""
+        return self.unadapted if transform is None and self.unadapted else self.scorer
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -72,21 +80,25 @@ class AcousticModel:
         self.scorer.save(folder)
         if self.unadapted:
             self.unadapted.save(folder, "unadapted")
+        if self.normaliser:
+            self.normaliser.save(folder)
 
     @classmethod
     def load(cls, folder: Path, finished: bool = True) -> "AcousticModel":
         """An adapted model has no unadapted twin until its training is `finished`."""
         description = _Description.model_validate_json((folder / "acoustic.json").read_bytes())
         scorer: Scorer
+        hmm, adapts, unadapted, normaliser = Hmm.load(folder), description.adaptation != "none", None, None
         if description.scorer == "gmm":
             scorer = Mixtures.load(folder)
+            unadapted = Mixtures.load(folder, "unadapted") if finished and adapts else None
         else:
             from senone.neural.scorer import NetworkScorer
 
             scorer = NetworkScorer.load(folder)
-        unadapted = Mixtures.load(folder, "unadapted") if finished and description.adaptation != "none" else None
+            normaliser = Normaliser.load(folder, hmm.tree) if adapts else None
         return cls(
-            FrontEnd.load(folder), Hmm.load(folder), scorer, description.adaptation, unadapted, load_usage(folder)
+            FrontEnd.load(folder), hmm, scorer, description.adaptation, unadapted, load_usage(folder), normaliser
         )
 
 

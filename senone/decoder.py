@@ -1,18 +1,21 @@
 """Raw frames to lattices, a speaker at a time."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Scorer, search_inputs
+from senone.acoustic import AcousticModel
 from senone.arrays import Floats, offsets_of
 from senone.gmm.adaptation import ENOUGH_FRAMES
 from senone.gmm.affine import apply_affine
 from senone.lattice.lattice import Lattice
+from senone.search.aligner import best_paths
 from senone.search.engines import LatticeSearch
 from senone.search.graph import Graph
 from senone.search.native import BeamSearch
 from senone.search.settings import SearchSettings
+from senone.search.subsampling import lattice_by_frame
 from senone.search.trellis import alignment_of
 
 
@@ -24,19 +27,20 @@ class Decoder:
 
     def lattices(self, speakers: Iterable[Sequence[Floats]]) -> Iterator[Lattice]:
         """One lattice for each of each speaker's raw (frames, dimension) utterances, in order."""
-        return self._search.lattices(table for utterances in speakers for table in self._scores(utterances))
+        lengths: deque[int] = deque()
+
+        def tables() -> Iterator[Floats]:
+            for raw in speakers:
+                lengths.extend(map(len, raw))
+                yield from self._scores(raw)
+
+        for lattice in self._search.lattices(tables()):
+            yield lattice_by_frame(lattice, self.model.scorer.subsampling, lengths.popleft())
 
     def _scores(self, raw: Sequence[Floats]) -> Iterator[Floats]:
         utterances = self.model.front_end(raw)
         transform = self._adapt(utterances) if self.model.adaptation != "none" else None
-        for frames in utterances:
-            scorer, frames = self._view(frames, transform)
-            yield scorer.scores(frames) if len(frames) else np.zeros((0, self.model.hmm.tree.num_senones), np.float32)
-
-    def _view(self, frames: Floats, transform: Floats | None) -> tuple[Scorer, Floats]:
-        if transform is None:
-            return self.model.unadapted or self.model.scorer, frames
-        return self.model.scorer, apply_affine(transform, frames)
+        return (self.model.view(transform).scores(apply_affine(transform, frames)) for frames in utterances)
 
     def _adapt(self, utterances: Sequence[Floats]) -> Floats | None:
         """The speaker's transform, from the words that cheap searches find."""
@@ -47,9 +51,10 @@ class Decoder:
             if start < ENOUGH_FRAMES
         ]
         frames, offsets, transform = np.concatenate(sample), offsets_of([len(each) for each in sample]), None
-        for _ in range(self.settings.adaptation_passes):
-            inputs = search_inputs(*self._view(frames, transform), offsets)
-            steps, _ = self._first_pass.best_paths(*inputs, offsets, np.zeros(len(sample), dtype=np.int64))
+        # A network hears the words well enough without a transform, so one search does.
+        for _ in range(1 if self.model.normaliser else self.settings.adaptation_passes):
+            scorer, sentences = self.model.view(transform), np.zeros(len(sample), dtype=np.int64)
+            steps, _ = best_paths(self._first_pass, scorer, apply_affine(transform, frames), offsets, sentences)
             alignment = alignment_of(steps, offsets, self.graph)
             for _ in range(2):  # The second estimate sees better-chosen Gaussians.
                 transform = self.model.adapter.estimate(frames, alignment, transform)

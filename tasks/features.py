@@ -17,10 +17,10 @@ from tasks.sources import Recording
 
 
 def extract_features(
-    job: Job, audio: Source[list[list[Recording]]], settings: FeatureSettings, sample_rate: int
+    job: Job, audio: Source[list[list[Recording]]], settings: FeatureSettings, sample_rate: int, speed: float = 1
 ) -> Summary:
     """Features that the workspace already has for the same audio are copied, not extracted again."""
-    extractor = digest_of([job.identity.code, settings.model_dump_json(), sample_rate])
+    extractor = digest_of([job.identity.code, settings.model_dump_json(), sample_rate, speed])
     holders: dict[str, Path] = {}
     for earlier in [] if job.forced else job.workspace.artifacts(job.identity.stage.partition("/")[0])[::-1]:
         if earlier.summary.get("extractor") == extractor:
@@ -31,7 +31,7 @@ def extract_features(
         )
         for index, shard in enumerate(audio.value)
     ]
-    results = job.cluster.map(extract_shard, work, settings, sample_rate, progress=job.progress)
+    results = job.cluster.map(extract_shard, work, settings, sample_rate, speed, progress=job.progress)
     utterances, reused = sum(map(len, audio.value)), sum(result.reused for result in results)
     unreadable = {id_: why for result in results for id_, why in result.unreadable.items()}
     return {

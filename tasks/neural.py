@@ -1,42 +1,58 @@
-"""The stage `train/SYSTEM` of every neural system."""
+"""The stages of the neural systems: `tree/low_rate`, `train/SYSTEM` and `align/SYSTEM`."""
 
-import json
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import copy_context
-from typing import Any
+import shutil
 
-from senone.neural.settings import NeuralSettings
+from senone.gmm.schedule import low_rate_senones
+from senone.hmm.model import Hmm, Transitions
+from senone.neural.settings import LowRateSettings, NeuralSettings
+from senone.tree.grow import grow_tree
 from storage.workspace import Artifact
+from tasks.epochs import run_training
 from tasks.job import Job, Summary
-from tasks.shards.neural import EPOCHS_FILE, fit_network
+from tasks.shards.neural import Lesson, align_shard, fit_network, gather_phones
 from tasks.shards.speech import training_shards
 
-_POLL_SECONDS = 0.5
+
+def grow_low_rate_tree(
+    job: Job, features: Artifact, lexicon: Artifact, alignments: Artifact, settings: LowRateSettings
+) -> Summary:
+    """Writes HMMs of one state a phone, and all else that a graph is built from."""
+    phones, shards = Hmm.load(alignments.path).phones, training_shards(features, lexicon)
+    sums = job.cluster.total(gather_phones, shards, alignments.path, settings.context == "triphone")
+    senones = settings.senones or low_rate_senones(features.summary["frames"])
+    tree = job.cluster.run(grow_tree, sums, len(phones), 1, senones, settings.min_occurrences)
+    Hmm(phones, tree, Transitions.even(tree.num_senones)).save(job.folder)
+    shutil.copyfile(alignments.path / "usage.json", job.folder / "usage.json")
+    return {"senones": tree.num_senones, "subsampling": settings.subsampling}
 
 
 def train_neural(
     job: Job,
-    features: Artifact,
+    copies: list[Artifact],
     normaliser: Artifact,
     lexicon: Artifact,
     alignments: Artifact,
     settings: NeuralSettings,
+    low_rate: Artifact | None = None,
+    initial: Artifact | None = None,
 ) -> Summary:
-    log = job.scratch / EPOCHS_FILE
-    log.write_text("")
+    """`copies` are the features at each speed. The network is new, or the `initial` one trained further."""
+    lesson = Lesson(
+        [training_shards(features, lexicon) for features in copies],
+        normaliser.path,
+        alignments.path,
+        low_rate.path if low_rate else None,
+        low_rate.summary["subsampling"] if low_rate else 1,
+        initial.path if initial else None,
+    )
+    parameters, epochs = run_training(job, fit_network, lesson, settings, job.folder)
+    return {"parameters": parameters, "epochs": epochs}
+
+
+def realign(job: Job, features: Artifact, lexicon: Artifact, acoustic: Artifact) -> Summary:
+    """Writes a model's alignments of the training data, beside its HMMs."""
     shards = training_shards(features, lexicon)
-
-    def fit() -> int:
-        inputs = normaliser.path, alignments.path, settings
-        return job.cluster.run_on_all_cores(fit_network, shards, *inputs, job.scratch, job.folder)
-
-    epochs: list[dict[str, Any]] = []
-    with ThreadPoolExecutor(1) as pool:
-        training, running = pool.submit(copy_context().run, fit), True
-        while running:
-            running = bool(wait([training], _POLL_SECONDS).not_done)
-            for line in log.read_text().split("\n")[len(epochs) : -1]:
-                epochs.append(epoch := json.loads(line))
-                job.log.info("Epoch %(epoch)d: loss %(train_loss).3f, held-out accuracy %(held_out_accuracy).3f", epoch)
-                job.progress(len(epochs), epoch["epochs"])
-    return {"parameters": training.result(), "epochs": epochs}
+    unaligned = job.cluster.map(align_shard, shards, acoustic.path, job.folder, progress=job.progress)
+    Hmm.load(acoustic.path).save(job.folder)
+    shutil.copyfile(acoustic.path / "usage.json", job.folder / "usage.json")
+    return {"unaligned": sorted(id_ for ids in unaligned for id_ in ids)}

@@ -133,10 +133,10 @@ class Aligner:
             return []
         model, inputs = self.model, self.model.front_end(raw)
         stretches = [Stretch(model, self.lexicon, words, loose, self.weight) for words in transcripts]
-        scorer, transform = model.unadapted or model.scorer, None
+        scorer, transform = model.view(None), None
         sample = np.flatnonzero(offsets_of(list(map(len, inputs)))[:-1] < ENOUGH_FRAMES).tolist()
         for _ in range(_ADAPTATION_PASSES if model.adaptation != "none" else 0):
-            fits = {index: stretches[index].align(scorer, _transformed(transform, inputs[index])) for index in sample}
+            fits = {index: stretches[index].align(scorer, apply_affine(transform, inputs[index])) for index in sample}
             if not (aligned := {index: fit.alignment for index, fit in fits.items() if fit}):
                 break
             frames, alignment = np.concatenate([inputs[index] for index in aligned]), _joined(list(aligned.values()))
@@ -145,7 +145,7 @@ class Aligner:
             scorer, transform = model.scorer, better
         parts = []
         for stretch, frames in zip(stretches, inputs, strict=True):
-            fit = stretch.align(scorer, adapted := _transformed(transform, frames))
+            fit = stretch.align(scorer, adapted := apply_affine(transform, frames))
             parts.append(_Part(fit, adapted) if fit else None)
         return parts
 
@@ -194,10 +194,6 @@ class Aligner:
             recording.frames,
             np.concatenate([part.inputs for part in parts if part]),
         )
-
-
-def _transformed(transform: Floats | None, frames: Floats) -> Floats:
-    return frames if transform is None else apply_affine(transform, frames)
 
 
 def _joined(alignments: Sequence[Alignment]) -> Alignment:

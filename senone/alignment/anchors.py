@@ -68,7 +68,7 @@ def _recognise(
     if any(word in lexicon and not is_marker(word) for word in words):
         vocabulary = Vocabulary.of_ngram(estimate_ngram([words], NgramSettings(max_ngrams=None)), lexicon)
         table, graph = vocabulary.words, repeat_sentences(decoding_graph(vocabulary, model.hmm, model.usage))
-        unadapted = replace(model, scorer=model.unadapted or model.scorer, adaptation="none", unadapted=None)
+        unadapted = replace(model, scorer=model.view(None), adaptation="none", unadapted=None)
         decoder = Decoder(unadapted, graph, SearchSettings.model_validate(_SEARCH | {"lm_weight": weight}))
         cuts = cut_at_pauses(raw, model.front_end.settings.features)
         rows = [

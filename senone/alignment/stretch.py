@@ -16,6 +16,7 @@ from senone.language.preparation import decoding_graph
 from senone.language.vocabulary import Vocabulary
 from senone.search.native import BeamSearch
 from senone.search.settings import Beams
+from senone.search.subsampling import path_by_frame
 from senone.search.trellis import alignment_of
 
 EXTRA = -1  # In place of a word's index: speech that the transcript lacks.
@@ -24,7 +25,7 @@ _GARBAGE, _SILENCE = (Pronunciation((GARBAGE_NAME,)),), (Pronunciation((SILENCE_
 # A path that waits in garbage falls far behind one that spends the next words too early, until that one runs out.
 _STRICT_BEAMS, _LOOSE_BEAMS = (60, 1000), (300, 3000)
 _MAX_ACTIVE = 5000
-_BLOCK_FRAMES = 3000
+_BLOCK_FRAMES = 3000  # A multiple of every subsampling.
 _GARBAGE_QUANTILE = 0.95  # The right senone usually scores above this share of all, and a wrong one below.
 _PAUSE_COST, _EXTRA_COST, _SKIP_COST, _FURTHER_SKIP_COST = 1.0, 8.0, 8.0, 0.1
 _MAX_LOOSE_WORDS = 300  # Any run of words may be skipped, so the graph grows with the square of their number.
@@ -80,11 +81,13 @@ class Stretch:
                 break
         else:
             return None
-        alignment = alignment_of(path.steps, np.array([0, len(frames)]), self.graph)
+        offsets, subsampling = np.array([0, len(frames)]), scorer.subsampling
+        alignment = alignment_of(path_by_frame(path.steps, offsets, subsampling, self.graph), offsets, self.graph)
         senones, shortfalls = alignment.frame_senones(self.hmm.tree), np.empty(len(frames), np.float32)
         for start in starts:
             table, block = scores(start), slice(start, start + _BLOCK_FRAMES)
-            shortfalls[block] = table.max(axis=1) - table[np.arange(len(table)), senones[block]]
+            rows = np.arange(len(senones[block])) // subsampling
+            shortfalls[block] = (table.max(axis=1)[rows] - table[rows, senones[block]]) / subsampling
         labels = self.graph.arc_words[path.steps[path.steps >= 0]]
         labels = labels[(labels != EPSILON) & (labels < len(self._indices))]
         return Fit(alignment, self._indices[labels], shortfalls / self.weight)

@@ -1,12 +1,10 @@
 """A speaker's transform, from frames and their senones. Training and decoding estimate it alike."""
 
 from senone.arrays import Floats
-from senone.features.front_end import FrontEnd
 from senone.gmm.accumulate import best_gaussians
 from senone.gmm.affine import apply_affine, expected_stats, fmllr_stats, maximise
 from senone.gmm.mixtures import Mixtures
-from senone.gmm.settings import Adaptation
-from senone.gmm.vtln import choose_warp, warp_matrices
+from senone.gmm.vtln import choose_warp
 from senone.hmm.alignment import Alignment
 from senone.tree.tree import Tree
 
@@ -16,11 +14,9 @@ _LEAST_FRAMES = 100
 
 
 class Adapter:
-    def __init__(
-        self, kind: Adaptation, front_end: FrontEnd, tree: Tree, adapted: Mixtures, unadapted: Mixtures
-    ) -> None:
-        self.tree, self.adapted, self.unadapted = tree, adapted, unadapted
-        self._warps = warp_matrices(front_end) if kind == "vtln" else None
+    def __init__(self, warps: Floats | None, tree: Tree, adapted: Mixtures, unadapted: Mixtures) -> None:
+        """With `warps` it chooses one of those, and otherwise it fits any affine transform."""
+        self._warps, self.tree, self.adapted, self.unadapted = warps, tree, adapted, unadapted
         self._prior = expected_stats(adapted, unadapted)
 
     def estimate(self, frames: Floats, alignment: Alignment, current: Floats | None) -> Floats | None:

@@ -37,9 +37,9 @@ class AffineStats(NamedTuple):
         return float(self.frames * determinant + (transform * self.linear).sum() - penalty / 2)
 
 
-def apply_affine(transform: Floats, frames: Floats) -> Floats:
-    """A (D, D + 1) transform of (T, D) frames."""
-    return frames @ transform[:, :-1].T + transform[:, -1]
+def apply_affine(transform: Floats | None, frames: Floats) -> Floats:
+    """A (D, D + 1) transform, or none, of (T, D) frames."""
+    return frames if transform is None else frames @ transform[:, :-1].T + transform[:, -1]
 
 
 def identity_affine(dimension: int) -> Floats:

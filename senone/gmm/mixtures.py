@@ -28,6 +28,9 @@ class Gaussians(NamedTuple):
 class Mixtures:
     """The acoustic scorer of a GMM system."""
 
+    subsampling = 1
+    context = (0, 0)
+
     def __init__(self, gaussians: Gaussians) -> None:
         self.gaussians = gaussians
         self.full = gaussians.covariances.ndim == 3

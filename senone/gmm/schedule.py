@@ -26,6 +26,11 @@ def num_senones(settings: GmmSettings, frames: int) -> int:
     return settings.senones or _size_for(frames, 1)
 
 
+def low_rate_senones(frames: int) -> int:
+    """With one state a phone, a tree has fewer to tell apart."""
+    return _size_for(frames, 1) // 2
+
+
 def num_gaussians(settings: GmmSettings, frames: int) -> int:
     diagonal = _size_for(frames, 2)
     if settings.context == "monophone":

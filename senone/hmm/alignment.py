@@ -24,6 +24,12 @@ class Alignment(NamedTuple):
         columns = np.concatenate([NO_RUNS, *utterances]).astype(np.int32).T.copy()
         return cls(offsets_of([len(runs) for runs in utterances]), *columns)
 
+    @classmethod
+    def joined(cls, alignments: Sequence["Alignment"]) -> "Alignment":
+        """All their utterances, in order."""
+        offsets, *columns = zip(*alignments, strict=True)
+        return cls(offsets_of(np.concatenate(list(map(np.diff, offsets)))), *map(np.concatenate, columns))
+
     @property
     def aligned(self) -> Bools:
         """(utterances,)"""
@@ -37,6 +43,15 @@ class Alignment(NamedTuple):
         """With only the (utterances,) `wanted` ones still aligned."""
         runs = wanted[rows_of(self.offsets)]
         return Alignment(offsets_of(np.diff(self.offsets) * wanted), *(column[runs] for column in self[1:]))
+
+    def stretched(self, lengths: Ints) -> "Alignment":
+        """Spread over (utterances,) other numbers of frames. A run may be left with none."""
+        kept = self.keeping(lengths > 0)
+        owners, ends = rows_of(kept.offsets), offsets_of(kept.durations)
+        starts = ends[kept.offsets]
+        shares = (ends[1:] - starts[owners]) / np.diff(starts)[owners]
+        bounds = offsets_of(lengths * kept.aligned)[owners] + np.rint(shares * lengths[owners])
+        return kept._replace(durations=np.diff(bounds, prepend=0).astype(np.int32))
 
     def contexts(self) -> Ints:
         """(runs, 4) left base, phone, right base and step. Beyond an utterance's ends lies silence."""

@@ -21,6 +21,11 @@ class Transitions(NamedTuple):
     stay: Floats  # (senones,) float32
     leave: Floats  # (senones,) float32
 
+    @classmethod
+    def even(cls, num_senones: int) -> "Transitions":
+        """Every path of one length costs the same, for a network that has learnt durations itself."""
+        return cls(*np.full((2, num_senones), np.log(2), dtype=np.float32))
+
     def scaled(self, scale: float) -> "Transitions":
         return Transitions(self.stay * np.float32(scale), self.leave * np.float32(scale))
 

@@ -22,3 +22,7 @@ class RescoringSettings(Settings):
     """An ARPA file. Default: an unpruned model of `lm_text.txt`, or else of the transcripts."""
     order: int = Field(default=4, ge=1, le=9)
     """The order of the estimated model."""
+
+
+class CombinationSettings(Settings):
+    """The system `combined`."""

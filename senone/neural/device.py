@@ -1,15 +1,23 @@
 """Choosing between the CPU and a GPU."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 
 import torch
+from llvmlite.binding import get_host_cpu_name
 
 from senone.errors import InputError
 from senone.neural.settings import DeviceName
 
 logger = logging.getLogger(__name__)
+
+
+def prefer_fast_products() -> None:
+    """Call before the first matrix product. The MKL in torch 1 runs AMD cores at a third of their speed otherwise."""
+    if get_host_cpu_name().startswith("znver"):
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
 
 
 def choose_device(name: DeviceName) -> torch.device:

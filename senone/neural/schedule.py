@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from senone.neural.settings import NeuralSettings
+from senone.neural.settings import TrainingSettings
 
 _FINAL_SHARE = 0.05
 
 
-def learning_rate(settings: NeuralSettings, progress: float, accuracies: Sequence[float]) -> float:
+def learning_rate(settings: TrainingSettings, progress: float, accuracies: Sequence[float]) -> float:
     """The rate at `progress` (0 to 1) through training, given the held-out accuracy of each finished epoch."""
     if progress < settings.warm_up:
         share = progress / settings.warm_up
@@ -16,7 +16,7 @@ def learning_rate(settings: NeuralSettings, progress: float, accuracies: Sequenc
     return settings.learning_rate * share * 0.5 ** _stalls(accuracies, settings.patience)
 
 
-def _stalls(accuracies: Sequence[float], patience: int) -> int:
+def _stalls(accuracies: Sequence[float], patience: int | None) -> int:
     best, waited, stalls = -1.0, 0, 0
     for accuracy in accuracies:
         waited = 0 if accuracy > best else waited + 1

@@ -6,17 +6,19 @@ import numpy as np
 
 from senone.neural.settings import NeuralSettings
 
-# Training frames, and the width, epochs and targets a batch that suit them on a CPU. Other amounts are interpolated.
-_ANCHORS = np.array(
-    [
-        (6e4, 128, 10, 256),
-        (2.3e5, 224, 20, 512),
-        (1.8e6, 384, 8, 1024),
-        (3.6e7, 1024, 6, 4096),
-    ]
-)
+# For each family: frames of speech, and the width, passes over them and targets a batch that suit them on a CPU.
+# Other amounts are interpolated. The rows up to five hours were chosen on held-out speakers.
+_ANCHORS = {
+    "frame_rate": [(6e4, 128, 10, 256), (2.3e5, 224, 20, 512), (1.8e6, 384, 8, 1024), (3.6e7, 1024, 6, 4096)],
+    "cnn": [(6e4, 128, 12, 512), (2.3e5, 192, 16, 1024), (1.8e6, 256, 4, 1536), (3.6e7, 768, 6, 4096)],
+    "lstm": [(6e4, 128, 12, 512), (2.3e5, 160, 16, 1024), (1.8e6, 224, 4, 1536), (3.6e7, 768, 6, 4096)],
+    "chain": [(6e4, 128, 12, 512), (2.3e5, 192, 20, 1024), (1.8e6, 256, 6, 2048), (3.6e7, 1024, 8, 8192)],
+    "best": [(6e4, 192, 40, 512), (2.3e5, 256, 60, 1024), (1.8e6, 384, 18, 2048), (3.6e7, 1536, 16, 8192)],
+}
 _MIN_UPDATES = 500  # A tiny corpus gets more epochs to make up this many,
 _MAX_EPOCHS = 40  # within reason.
+_FURTHER_SHARE = 0.5  # Of the epochs, for a network that has been trained already.
+_LONG_CHUNK_TARGETS = 64  # A wide context is computed once a chunk, so long chunks waste less.
 _SHARED_CHUNK_TARGETS = 16
 _UNSHARED_CHUNK_TARGETS = 4  # Where no work is shared, short chunks cost nothing and make more varied batches.
 
@@ -24,22 +26,34 @@ _UNSHARED_CHUNK_TARGETS = 4  # Where no work is shared, short chunks cost nothin
 @dataclass(frozen=True)
 class Sizes:
     width: int
+    channels: int
     epochs: int
     chunk_targets: int
     batch_chunks: int
 
 
-def choose_sizes(settings: NeuralSettings, num_frames: int) -> Sizes:
-    """The sizes that the settings give, and for the rest those that suit `num_frames` of training data."""
-    amounts, *columns = np.log(_ANCHORS.T)
-    width, epochs, batch = (float(np.exp(np.interp(np.log(num_frames), amounts, column))) for column in columns)
-    batch = settings.batch_targets or batch
-    updates_per_epoch = num_frames / settings.frame_step / batch
-    shares_work = any(len(offsets) > 1 for offsets in settings.layer_contexts()[1:])
-    chunk = settings.chunk_targets or (_SHARED_CHUNK_TARGETS if shares_work else _UNSHARED_CHUNK_TARGETS)
+def choose_sizes(settings: NeuralSettings, num_frames: int, step: int, trained: bool = False) -> Sizes:
+    """The sizes that the settings give, and for the rest those that suit `num_frames`, perturbed copies included."""
+    amounts, *columns = np.log(np.array(_ANCHORS[settings.family]).T)
+    speech = np.log(num_frames / len(settings.speeds))
+    width, passes, batch = (float(np.exp(np.interp(speech, amounts, column))) for column in columns)
+    # Time grows with the square of the width, so effort is shared equally between size and passes.
+    width, passes = width * settings.effort**0.25, passes * settings.effort**0.5
+    width, batch = settings.width or 32 * max(round(width / 32), 1), settings.batch_targets or batch
+    least = min(_MIN_UPDATES * min(settings.effort, 1) / (num_frames / step / batch), _MAX_EPOCHS)
+    epochs = max(passes / len(settings.speeds), least) * (_FURTHER_SHARE if trained else 1)
+    chunk = settings.chunk_targets or _chunk_targets(settings)
     return Sizes(
-        width=settings.width or 32 * round(width / 32),
-        epochs=settings.epochs or round(max(epochs, min(_MIN_UPDATES / updates_per_epoch, _MAX_EPOCHS))),
+        width=width,
+        channels=8 * int(np.clip(round(width / 96), 1, 8)),
+        epochs=settings.epochs or max(round(epochs), 1),
         chunk_targets=chunk,
         batch_chunks=max(2, round(batch / chunk)),  # Batch normalisation needs two values.
     )
+
+
+def _chunk_targets(settings: NeuralSettings) -> int:
+    if settings.family != "frame_rate":
+        return _LONG_CHUNK_TARGETS
+    shares_work = any(len(offsets) > 1 for offsets in settings.layout(1).contexts[1:])
+    return _SHARED_CHUNK_TARGETS if shares_work else _UNSHARED_CHUNK_TARGETS

@@ -4,108 +4,95 @@ import copy
 import hashlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from senone.arrays import Floats
 from senone.errors import InputError
-from senone.neural.augmentation import augment
 from senone.neural.checkpoints import Checkpoints, EpochReport
 from senone.neural.device import choose_device, mixed_precision
-from senone.neural.examples import NO_TARGET, Batch, Example, Tape, split_held_out
-from senone.neural.network import Architecture, Network
+from senone.neural.optimizers import make_optimizers
 from senone.neural.schedule import learning_rate
-from senone.neural.scorer import NetworkScorer
-from senone.neural.settings import NeuralSettings
-from senone.neural.sizes import Sizes, choose_sizes
-
-__all__ = ["EpochReport", "Example", "train_network"]
+from senone.neural.settings import TrainingSettings
 
 _UPDATES_PER_AVERAGE = 4  # Successive weights hardly differ, so averaging fewer of them loses nothing.
 
+Model = TypeVar("Model", bound=nn.Module)
+Item = TypeVar("Item")
 
-def train_network(
-    settings: NeuralSettings,
-    examples: Sequence[Example],
-    num_targets: int,
+
+class Assessment(NamedTuple):
+    loss: Tensor  # Summed over the batch's targets.
+    count: int  # Its targets.
+    correct: float = 0  # How many the network gets right. Only held-out batches need this.
+
+
+class Course(Protocol):
+    """What a network learns: the data, its order and the loss. Batches are whatever `assess` takes."""
+
+    @property
+    def size(self) -> int:
+        """Frames or words that an epoch passes over."""
+
+    @property
+    def num_batches(self) -> int:
+        """In each epoch."""
+
+    def identity(self) -> object:
+        """Its `repr` tells this course from any other, so that their checkpoints are not mixed up."""
+
+    def shuffled(self, random: np.random.Generator) -> Iterable[Any]: ...
+
+    def held_out(self) -> Iterable[Any]: ...
+
+    def assess(self, network: Any, batch: Any, device: torch.device, random: torch.Generator | None) -> Assessment:
+        """`random` is for dropout, and is None for a held-out batch."""
+
+
+def train(
+    network: Model,
+    course: Course,
+    settings: TrainingSettings,
+    epochs: int,
     checkpoints: Path,
     on_epoch: Callable[[EpochReport], None],
-) -> NetworkScorer:
-    """Train on frame targets, resuming from the folder `checkpoints`; `on_epoch` also hears of epochs done before.
+) -> Model:
+    """The averaged network, on the CPU. Resumes from the folder `checkpoints`; `on_epoch` hears of past epochs too.
 
     On the same CPU with the same number of threads, a resumed run gives the same bits as an unbroken one.
     """
-    examples = [example for example in examples if len(example.targets)]
-    if not examples:
-        raise InputError("There are no aligned frames to train a network on.")
-    log_priors = _log_priors(examples, num_targets)
-    trainer = _Trainer(settings, examples, log_priors)
-    store = Checkpoints(checkpoints, trainer.job())
+    trainer = _Trainer(network, course, settings, epochs)
+    # A job may move to another device.
+    job = (settings.model_dump_json(exclude={"device"}), epochs, repr(network), course.identity())
+    store = Checkpoints(checkpoints, hashlib.sha256(repr(job).encode()).hexdigest())
     reports: list[EpochReport] = []
     if saved := store.newest():
         tensors, reports = saved
         trainer.restore(tensors)
     for report in reports:
         on_epoch(report)
-    while len(reports) < trainer.sizes.epochs:
+    while len(reports) < epochs:
         reports.append(trainer.run_epoch([report.held_out_accuracy for report in reports]))
         store.save(trainer.state(), reports)
         on_epoch(reports[-1])
-    return NetworkScorer(trainer.average, log_priors)
-
-
-def _log_priors(examples: Sequence[Example], num_targets: int) -> Floats:
-    counts = np.bincount(np.concatenate([example.targets for example in examples]), minlength=num_targets) + 1
-    if len(counts) > num_targets:
-        raise ValueError(f"target {len(counts) - 1} is not below num_targets, {num_targets}")
-    return np.log(counts / counts.sum())
-
-
-def _optimizer(settings: NeuralSettings, network: Network) -> torch.optim.Optimizer:
-    groups: list[dict[str, object]] = [
-        {"params": [tensor for tensor in network.parameters() if tensor.ndim > 1]},
-        {"params": [tensor for tensor in network.parameters() if tensor.ndim == 1], "weight_decay": 0.0},
-    ]
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(groups, settings.learning_rate, weight_decay=settings.weight_decay)
-    return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), weight_decay=settings.weight_decay)
+    network.cpu().load_state_dict(trainer.average.state_dict())
+    return network.eval()
 
 
 class _Trainer:
-    """A network, the running average of its weights, its optimiser and its data."""
+    """A network, the running average of its weights, and its optimisers."""
 
-    def __init__(self, settings: NeuralSettings, examples: Sequence[Example], log_priors: Floats) -> None:
-        train, held_out = split_held_out(examples, settings.held_out)
-        self.settings = settings
-        self.num_frames = sum(len(example.targets) for example in train)
-        self.sizes: Sizes = choose_sizes(settings, self.num_frames)
+    def __init__(self, network: nn.Module, course: Course, settings: TrainingSettings, epochs: int) -> None:
+        self.course, self.settings, self.epochs = course, settings, epochs
         self.device = choose_device(settings.device)
-        self.network = Network(
-            Architecture(
-                input_dim=examples[0].frames.shape[1],
-                num_targets=len(log_priors),
-                contexts=settings.layer_contexts(),
-                width=self.sizes.width,
-                activation=settings.activation,
-                batch_norm=settings.batch_norm,
-            )
-        )
-        self.network.initialise(torch.from_numpy(log_priors), torch.Generator().manual_seed(settings.seed))
-        self.network.to(self.device)
+        self.network = network.to(self.device).train()
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
-        self.optimizer = _optimizer(settings, self.network)
-        layout = (self.network.context, self.sizes.chunk_targets, settings.frame_step)
-        self.train, self.held_out = Tape(train, *layout), Tape(held_out, *layout)
-
-    def job(self) -> str:
-        """A digest of all that decides the result, but for the device: a job may move to another."""
-        settings = self.settings.model_dump_json(exclude={"device"})
-        parts = (settings, self.network.architecture, self.sizes, self.train.checksum(), self.held_out.checksum())
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        self.optimizers = make_optimizers(settings, self.network)
 
     def run_epoch(self, accuracies: list[float]) -> EpochReport:
         """The epoch after those whose held-out accuracies are given."""
@@ -113,14 +100,14 @@ class _Trainer:
         # The seed and the epoch are the whole random state, and no other thread shares these generators.
         random = np.random.default_rng([settings.seed, done])
         dropout_random = torch.Generator(self.device).manual_seed(int(random.integers(2**63)))
-        updates = self.train.num_batches(self.sizes.batch_chunks)
-        batches = self.train.shuffled(self.sizes.batch_chunks, settings.augmentation.tempo, random)
+        updates, batches = self.course.num_batches, self.course.shuffled(random)
+        if self.device.type == "cuda":
+            batches = _prefetched(batches)
         total_loss, total_targets = torch.zeros((), device=self.device), 0
         for update, batch in enumerate(batches, start=done * updates + 1):
-            rate = learning_rate(settings, update / (updates * self.sizes.epochs), accuracies)
-            augment(batch.frames, settings.augmentation, random)
-            total_loss += self._update(batch, rate, dropout_random)
-            total_targets += int(np.count_nonzero(batch.targets != NO_TARGET))
+            rate = learning_rate(settings, update / (updates * self.epochs), accuracies)
+            loss, count, _ = self._update(batch, rate, dropout_random)
+            total_loss, total_targets = total_loss + loss.detach(), total_targets + count
             if update % _UPDATES_PER_AVERAGE == 0 or update % updates == 0:
                 self._update_average(update)
         train_loss = total_loss.item() / max(1, total_targets)
@@ -130,25 +117,24 @@ class _Trainer:
             raise InputError(f"Training diverged in epoch {done + 1}. Lower learning_rate ({settings.learning_rate}).")
         return EpochReport(
             epoch=done + 1,
-            epochs=self.sizes.epochs,
+            epochs=self.epochs,
             train_loss=train_loss,
             held_out_loss=held_out_loss,
             held_out_accuracy=accuracy,
             learning_rate=rate,
-            frames_per_second=self.num_frames / seconds,
+            frames_per_second=self.course.size / seconds,
         )
 
-    def _update(self, batch: Batch, rate: float, random: torch.Generator) -> Tensor:
-        frames, targets = self._tensors(batch)
+    def _update(self, batch: Any, rate: float, random: torch.Generator) -> Assessment:
         with mixed_precision(self.device):
-            logits = self.network(frames, self.settings.frame_step, self.settings.dropout, random)
-        loss = nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets, reduction="sum")
-        self.optimizer.zero_grad(set_to_none=True)
-        (loss / len(targets)).backward()
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate
-        self.optimizer.step()
-        return loss.detach()
+            assessment = self.course.assess(self.network, batch, self.device, random)
+        self.network.zero_grad(set_to_none=True)
+        (assessment.loss / max(assessment.count, 1)).backward()
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            optimizer.step()
+        return assessment
 
     def _update_average(self, update: int) -> None:
         """A moving average whose memory grows with training, so that it always spans the same last share of it."""
@@ -160,32 +146,37 @@ class _Trainer:
                 average.lerp_(current, 1 / max(1.0, memory))
 
     def _evaluate(self) -> tuple[float, float]:
-        loss, correct, count = 0.0, 0, 0
-        for batch in self.held_out.in_order(self.sizes.batch_chunks):
-            frames, targets = self._tensors(batch)
-            logits = self.average(frames, self.settings.frame_step).flatten(0, 1)
-            loss += nn.functional.cross_entropy(logits, targets, reduction="sum").item()
-            correct += int((logits.argmax(dim=1) == targets).sum())
-            count += int((targets != NO_TARGET).sum())
-        return loss / count, correct / count
-
-    def _tensors(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        frames, targets = torch.from_numpy(batch.frames), torch.from_numpy(batch.targets).flatten()
-        return frames.to(self.device, non_blocking=True), targets.to(self.device, non_blocking=True)
+        results = [self.course.assess(self.average, batch, self.device, None) for batch in self.course.held_out()]
+        count = max(sum(each.count for each in results), 1)
+        return sum(each.loss.item() for each in results) / count, sum(each.correct for each in results) / count
 
     def state(self) -> dict[str, Tensor]:
         tensors = self._models().state_dict()
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer.{index}.{name}": value for name, value in moments.items() if value is not None}
-        return {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+        for number, optimizer in enumerate(self.optimizers):
+            for index, moments in optimizer.state_dict()["state"].items():
+                prefix = f"optimizer.{number}.{index}"
+                tensors |= {f"{prefix}.{name}": value for name, value in moments.items() if value is not None}
+        # Copies, because tied weights share their memory and safetensors refuses that.
+        return {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        moments: dict[int, dict[str, Tensor]] = {}
+        moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.optimizers]
         for key in [key for key in tensors if key.startswith("optimizer.")]:
-            _, index, name = key.split(".")
-            moments.setdefault(int(index), {})[name] = tensors.pop(key)
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+            _, number, index, name = key.split(".")
+            moments[int(number)].setdefault(int(index), {})[name] = tensors.pop(key)
+        for optimizer, own in zip(self.optimizers, moments, strict=True):
+            optimizer.load_state_dict({**optimizer.state_dict(), "state": own})
         self._models().load_state_dict(tensors)
 
     def _models(self) -> nn.Module:
         return nn.ModuleDict({"network": self.network, "average": self.average})
+
+
+def _prefetched(items: Iterable[Item]) -> Iterator[Item]:
+    """Each item is made while the one before it is used, so that a GPU does not wait for it."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, source, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, source, None)
+            yield item

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from senone.acoustic import Scorer, search_inputs
-from senone.arrays import Floats, Ints, offsets_of, ranges_of
+from senone.acoustic import Scorer
+from senone.arrays import Bools, Floats, Ints, offsets_of, ranges_of
+from senone.gmm.mixtures import Mixtures
 from senone.hmm.alignment import Alignment, even_runs
 from senone.hmm.model import Hmm
 from senone.hmm.phones import SILENCE
@@ -14,7 +15,9 @@ from senone.language.lexicon import Lexicon
 from senone.search.graph import Graph, build_graph
 from senone.search.native import BeamSearch
 from senone.search.pronunciations import Pronunciations, Usage, compile_lexicon
+from senone.search.scores import TABLE
 from senone.search.settings import Beams
+from senone.search.subsampling import path_by_frame, step_offsets
 from senone.search.trellis import alignment_of
 
 _LM_WEIGHT = 10
@@ -52,6 +55,17 @@ def flat_start(transcripts: Transcripts, lexicon: Lexicon, hmm: Hmm, lengths: Se
     return runs
 
 
+def best_paths(
+    search: BeamSearch, scorer: Scorer, frames: Floats, offsets: Ints, sentences: Ints
+) -> tuple[Ints, Bools]:
+    """For utterances end to end: each frame's step, and whether each path reaches the end of its sentence."""
+    if isinstance(scorer, Mixtures):  # In a narrow search, a GMM is cheapest when scored on demand.
+        return search.best_paths(scorer.moments(frames), scorer.linear, offsets, sentences)
+    table = np.concatenate([scorer.scores(each) for each in np.split(frames, offsets[1:-1])])
+    steps, complete = search.best_paths(table, TABLE, step_offsets(offsets, scorer.subsampling), sentences)
+    return path_by_frame(steps, offsets, scorer.subsampling, search.graph), complete
+
+
 def align(graph: Graph, hmm: Hmm, scorer: Scorer, frames: Floats, offsets: Ints, beam: float) -> Alignment:
     """Align utterance `i`, which is `frames[offsets[i]:offsets[i + 1]]`, with sentence `i` of the graph.
 
@@ -66,7 +80,6 @@ def align(graph: Graph, hmm: Hmm, scorer: Scorer, frames: Floats, offsets: Ints,
         batches = offsets_of(lengths[sentences])[:-1] // _BATCH_FRAMES
         for batch in np.split(sentences, np.flatnonzero(np.diff(batches)) + 1) if len(sentences) else ():
             rows, bounds = ranges_of(offsets[batch], lengths[batch]), offsets_of(lengths[batch])
-            inputs = search_inputs(scorer, frames.take(rows, axis=0), bounds)
-            steps[rows], complete = search.best_paths(*inputs, bounds, batch)
+            steps[rows], complete = best_paths(search, scorer, frames.take(rows, axis=0), bounds, batch)
             waiting[batch] = ~complete
     return alignment_of(steps, offsets, graph).keeping(~waiting)

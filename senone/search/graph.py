@@ -41,7 +41,10 @@ _wide: Any = np.int64  # Numba compiles a kernel again for each width of integer
 
 
 def build_graph(acceptor: WordAcceptor, lexicon: Pronunciations, tree: Tree) -> Graph:
-    phone_graph = build_phone_graph(acceptor, lexicon)
+    return expand_phones(build_phone_graph(acceptor, lexicon), tree)
+
+
+def expand_phones(phone_graph: PhoneGraph, tree: Tree) -> Graph:
     num_starts = len(phone_graph.starts)
     vertices, edges, edge_costs = _expand_contexts(phone_graph, tree)
     kept = np.concatenate([1 + np.arange(num_starts), np.flatnonzero(vertices[:, _PHONE] >= 0)]).astype(np.int32)

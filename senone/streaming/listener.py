@@ -12,6 +12,7 @@ from senone.hmm.phones import SILENCE
 from senone.language.acceptor import EPSILON
 from senone.recognizer import Decoded, Recognizer
 from senone.search.native import BeamSearch
+from senone.search.subsampling import lattice_by_frame, path_by_frame
 from senone.search.trellis import lattice_of
 from senone.streaming.scores import OnlineScorer
 from senone.transcription.recordings import Framer, mono_samples
@@ -20,6 +21,7 @@ from senone.transcription.records import Span
 MIN_PAUSE, MAX_PAUSE = 0.1, 10.0
 
 _STEP_SECONDS = 0.1
+_WARM_UP_FRAMES = 4
 _MARGIN_SECONDS = 0.3  # Of silence before and after speech, as training utterances have. More would bias the mean.
 _IDLE_SECONDS = 1.0  # A search that has found only silence for this long starts afresh.
 _MAX_ENDING_COST = 12  # A sentence is unfinished if ending it would cost more.
@@ -95,11 +97,12 @@ class Listener:
 
     def _end(self) -> Iterator[Heard]:
         self._advance(len(self._raw))
-        yield from self._conclude(self._search.best_so_far(self._done), len(self._raw))
+        yield from self._conclude(self._leading_path(), len(self._raw))
 
     def _step(self) -> Iterator[Heard]:
-        self._advance(len(self._raw) - self._scorer.after)
-        path, graph = self._search.best_so_far(self._done), self._graph
+        known = len(self._raw) - self._scorer.after
+        self._advance(known - known % self._scorer.subsampling)
+        path, graph = self._leading_path(), self._graph
         if not len(path):
             return
         speech = self._speech(path)
@@ -128,6 +131,11 @@ class Listener:
             self._search.advance(self._tables[-1])
             self._done = end
 
+    def _leading_path(self) -> Ints:
+        """A step for each frame that has been searched."""
+        steps = self._search.best_so_far(sum(map(len, self._tables)))
+        return path_by_frame(steps, np.array([0, self._done]), self._scorer.subsampling, self._graph)
+
     def _conclude(self, path: Ints, following: int) -> Iterator[Heard]:
         """Give the final words. The next utterance starts at the frame `following` of this one."""
         words = self._final_words() if self._done else ()
@@ -150,6 +158,7 @@ class Listener:
             recognizer.model.hmm.transitions,
         )
         lattice = lattice_of(trellis, self._graph, transitions, table, settings.lm_weight, settings.lattice_beam)
+        lattice = lattice_by_frame(lattice, self._scorer.subsampling, self._done)
         return recognizer.read(Decoded([(self._first, recognizer.rescore(lattice))], 0)).words
 
     def _restart(self, first: int) -> None:
@@ -163,10 +172,13 @@ class Listener:
         """Load every kernel now, or the first words would wait for that."""
         self._restart(0)
         self._tables = [
-            self._scorer.scores(self.recognizer.extractor(np.zeros(self._framer.extractor.sample_rate // 2)), 0, 20)
+            self._scorer.scores(
+                self.recognizer.extractor(np.zeros(self._framer.extractor.sample_rate // 2)), 0, _WARM_UP_FRAMES
+            )
         ]
         self._search.advance(self._tables[0])
-        self._search.best_so_far(len(self._tables[0]))
+        self._done = _WARM_UP_FRAMES
+        self._leading_path()
         self._final_words()
 
     def _speech(self, path: Ints) -> Ints:

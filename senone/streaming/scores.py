@@ -8,7 +8,6 @@ from senone.acoustic import AcousticModel
 from senone.arrays import Floats, Ints, offsets_of
 from senone.errors import InputError
 from senone.gmm.affine import apply_affine
-from senone.gmm.mixtures import Mixtures
 from senone.search.graph import Graph
 from senone.search.trellis import alignment_of
 
@@ -22,12 +21,9 @@ class OnlineScorer:
         settings = model.front_end.settings
         if settings.features.pitch:
             raise InputError("This model cannot stream: its pitch features look at the whole utterance.")
-        context = (0, 0)
-        if not isinstance(model.scorer, Mixtures):
-            context = getattr(getattr(model.scorer, "network", None), "context", None)  # type: ignore[assignment]
-            if context is None:
-                raise InputError("This model cannot stream: it scores a frame only after the whole utterance.")
-        self.before, self.after = (frames + model.front_end.context for frames in context)
+        self.subsampling = model.scorer.subsampling
+        self.before, self.after = (frames + model.front_end.context for frames in model.scorer.context)
+        self.before += -self.before % self.subsampling
         self.model, self.front_end, self._remembers = model, model.front_end, settings.cmvn.scope == "speaker"
         if settings.cmvn.scope == "utterance":  # An utterance's pieces must still share their statistics.
             cmvn = settings.cmvn.model_copy(update={"scope": "speaker"})
@@ -38,14 +34,11 @@ class OnlineScorer:
         self._stale = False
 
     def scores(self, raw: Floats, first: int, end: int) -> Floats:
-        """(end - first, senones) for `raw[first:end]`, where `raw` is the utterance so far."""
+        """The rows of scores for `raw[first:end]`, where `raw` is the utterance so far. A row starts at `first`."""
         start = max(first - self.before, 0)
         (frames,) = self.front_end([raw[start:]], heard=[*(self.heard if self._remembers else ()), raw[:start]])
-        if self._transform is None:
-            table = (self.model.unadapted or self.model.scorer).scores(frames)
-        else:
-            table = self.model.scorer.scores(apply_affine(self._transform, frames))
-        return table[first - start : end - start]
+        table = self.model.view(self._transform).scores(apply_affine(self._transform, frames))
+        return table[(first - start) // self.subsampling : -((start - end) // self.subsampling)]
 
     def remember(self, raw: Floats, path: Ints) -> None:
         """Take note of a finished utterance's raw frames, and of the step that each took."""

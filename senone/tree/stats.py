@@ -11,8 +11,13 @@ _KEY_SHAPE = (1 << 16, 1 << 18, 1 << 16, 1 << 8)  # left, phone, right, step
 
 def triphone_sums(alignment: Alignment, frames: Floats) -> Sums:
     """Rows of `moments` are [count, sum of x, sum of x squared], one for each context seen in the aligned `frames`."""
-    keys, rows = np.unique(np.ravel_multi_index(tuple(alignment.contexts().T), _KEY_SHAPE), return_inverse=True)
-    frame_rows = np.repeat(rows, alignment.durations)
+    return context_sums(alignment.contexts(), alignment.durations, frames)
+
+
+def context_sums(contexts: Ints, durations: Ints, frames: Floats) -> Sums:
+    """The same, from the (runs, 4) contexts and (runs,) durations of the frames' runs."""
+    keys, rows = np.unique(np.ravel_multi_index(tuple(contexts.T), _KEY_SHAPE), return_inverse=True)
+    frame_rows = np.repeat(rows, durations)
     counts = np.bincount(frame_rows, minlength=len(keys))
     totals = [sum_rows(power, frame_rows, len(keys)) for power in (frames, np.square(frames))]
     return Sums.of(keys=keys, moments=np.column_stack([counts, *totals]))

@@ -31,7 +31,7 @@ class Extracted(NamedTuple):
     unreadable: dict[str, str]  # Why, by utterance id.
 
 
-def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int) -> Extracted:
+def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int, speed: float = 1) -> Extracted:
     """Audio that is unreadable or digital silence has no frames: it is not trained on, and scores as deletions."""
     utterances, digests = zip(*work.recordings, strict=True)
     wanted = set(digests) - {UNREADABLE}
@@ -43,7 +43,7 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int)
 
     def features(utterance: Utterance, digest: str) -> Floats:
         try:
-            samples = read_audio(utterance, sample_rate)
+            samples = read_audio(utterance, round(sample_rate / speed))
             if len(samples) and (fault := find_sample_fault(samples)):
                 raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
             return extract(samples)

@@ -116,6 +116,7 @@ def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: 
         scores = model.scorer.scores(frames) - np.log(np.bincount(bases))[bases]  # Every phone is as likely beforehand.
     posteriors = np.exp(scores - scores.max(axis=1, keepdims=True)) @ np.eye(len(hmm.phones))[bases]
     posteriors /= posteriors.sum(axis=1, keepdims=True)
+    posteriors = np.repeat(posteriors, model.scorer.subsampling, axis=0)[: len(frames)]
     samples = read_audio(_start_of(subject, _PORTRAIT_SECONDS + 1), extract.sample_rate)
     spectrogram = _spectrogram(samples, extract, len(frames))
     Portrait(subject.id, seconds, extract.sample_rate, hmm.phones, words, phones, spectrogram, posteriors).save(output)

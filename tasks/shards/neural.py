@@ -1,51 +1,130 @@
-"""Training a network on one worker."""
+"""What workers do for a neural system: the statistics of its tree, its training, and its alignments."""
 
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
+from senone.arrays import Floats, offsets_of
 from senone.features.front_end import FrontEnd
-from senone.hmm.model import Hmm, estimate_transitions, transition_sums
-from senone.neural.settings import NeuralSettings
-from senone.tree.tree import monophone_tree
-from storage.alignments import read_alignment
+from senone.gmm.normalisation import Normaliser, fit_normaliser, normalised
+from senone.hmm.alignment import Alignment
+from senone.hmm.model import Hmm, Transitions, estimate_transitions
+from senone.language.lexicon import read_lexicon
+from senone.neural.examples import Example
+from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
+from senone.search.aligner import align, transcript_graph
+from senone.sums import Sums
+from senone.tree.low_rate import phone_sums
+from senone.tree.tree import Tree, monophone_tree
+from storage.alignments import read_alignment, write_alignment
+from storage.transcripts import read_words
+from tasks.shards.epochs import Progress
 from tasks.shards.memory import forget_all
-from tasks.shards.speech import Shard, read_speech
+from tasks.shards.speech import Shard, kept_speech, read_speech
 
-EPOCHS_FILE = "epochs.jsonl"
+_ALIGNMENT_BEAM = 20
+_UNADAPTED_EVERY = 4  # One utterance in this many stays as it is, for first passes and for speakers who say little.
 
 
-def fit_network(
-    shards: list[Shard], normaliser: Path, aligner: Path, settings: NeuralSettings, scratch: Path, output: Path
-) -> int:
-    """Write an acoustic model, and return its size. Each epoch adds a line to EPOCHS_FILE in `scratch`."""
-    from senone.neural.examples import Example
-    from senone.neural.training import EpochReport, train_network
+@dataclass(frozen=True)
+class Lesson:
+    """The folders that a network is trained from."""
+
+    copies: list[list[Shard]]  # At each speed.
+    normaliser: Path
+    alignments: Path
+    low_rate: Path | None  # Its HMMs, if not those of the alignments.
+    subsampling: int
+    initial: Path | None
+
+
+class _Speaker(NamedTuple):
+    """The aligned utterances of one speaker at one speed."""
+
+    ids: list[str]
+    frames: Floats
+    alignment: Alignment
+
+
+def gather_phones(shard: Shard, aligner: Path, right_context: bool) -> Sums:
+    speech, alignment = kept_speech(shard, FrontEnd.load(aligner)), read_alignment(aligner / shard.part)
+    return phone_sums(alignment, speech.aligned_frames(alignment), Hmm.load(aligner).num_steps, right_context)
+
+
+def align_shard(shard: Shard, acoustic: Path, output: Path) -> list[str]:
+    """Write the alignment, and return the utterances that have none."""
+    model = AcousticModel.load(acoustic)
+    speech = read_speech(shard, model.front_end)
+    graph = transcript_graph(read_words(shard.text / shard.part), read_lexicon(shard.text / "lexicon.txt"), model.hmm)
+    alignment = align(graph, model.hmm, model.view(None), speech.frames, speech.offsets, _ALIGNMENT_BEAM)
+    write_alignment(output / shard.part, speech.ids, alignment)
+    return [speech.ids[index] for index in np.flatnonzero(~alignment.aligned)]
+
+
+def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, output: Path) -> int:
+    """Write an acoustic model, and return its size."""
+    from senone.neural.augmentation import Spectrum
+    from senone.neural.denominator import build_denominator
+    from senone.neural.hybrid import Material, train_network
+    from senone.neural.scorer import NetworkScorer
 
     forget_all()
-    front_end, hmm = FrontEnd.load(normaliser), Hmm.load(aligner)
-    tree = monophone_tree(len(hmm.phones), 1) if settings.targets == "phones" else hmm.tree
-    examples, counts = [], []
-    for shard in shards:
-        speech, alignment = read_speech(shard, front_end), read_alignment(aligner / shard.part)
-        if settings.targets == "phones":
-            alignment = alignment.whole_phones()
-        counts.append(transition_sums(alignment, alignment.senones(tree), tree.num_senones))
-        aligned = np.flatnonzero(alignment.aligned)
-        targets = np.split(alignment.frame_senones(tree), np.cumsum(np.diff(speech.offsets)[aligned]))
-        examples += [
-            Example(speech.ids[index], speech.utterance(index), each)
-            for index, each in zip(aligned, targets, strict=False)
-        ]
-    total = sum(counts[1:], counts[0])
-
-    with (scratch / EPOCHS_FILE).open("w", buffering=1) as epochs:
-
-        def note(report: EpochReport) -> None:
-            print(report.model_dump_json(), file=epochs)
-
-        scorer = train_network(settings, examples, tree.num_senones, scratch / "checkpoints", note)
-    hmm = Hmm(hmm.phones, tree, estimate_transitions(total["frames"], total["runs"]))
-    AcousticModel(front_end, hmm, scorer, usage=load_usage(aligner)).save(output)
+    front_end, hmm = FrontEnd.load(lesson.normaliser), Hmm.load(lesson.low_rate or lesson.alignments)
+    by_phone = isinstance(settings, FrameRateSettings) and settings.targets == "phones"
+    tree = monophone_tree(len(hmm.phones), 1) if by_phone else hmm.tree
+    speakers = list(_read_speakers(lesson, front_end, whole_phones=tree.roots.shape[1] == 1))
+    aligned = Alignment.joined([speaker.alignment for speaker in speakers])
+    features, normaliser, denominator = front_end.settings.features, None, None
+    if settings.fmllr and lesson.initial:
+        normaliser = Normaliser.load(lesson.initial, tree)
+    elif settings.fmllr:
+        normaliser = fit_normaliser(
+            [speaker[1:] for speaker in speakers], tree, features.dimension - 3 * features.pitch
+        )
+    if isinstance(settings, SubsampledSettings) and settings.objective == "lf_mmi":
+        denominator = build_denominator(aligned, tree, settings.phone_order)
+        transitions = Transitions.even(tree.num_senones)
+    else:
+        senones = aligned.senones(tree)
+        steps = np.bincount(senones, np.maximum(aligned.durations / lesson.subsampling, 1), tree.num_senones)
+        transitions = estimate_transitions(steps, np.bincount(senones, minlength=tree.num_senones))
+    examples = [example for speaker in speakers for example in _examples(speaker, tree, normaliser)]
+    material = Material(examples, tree.num_senones, Spectrum.of(features), lesson.subsampling, denominator)
+    initial = NetworkScorer.load(lesson.initial) if lesson.initial else None
+    scorer = train_network(settings, material, progress.checkpoints, progress.note, initial)
+    AcousticModel(
+        front_end,
+        Hmm(hmm.phones, tree, transitions),
+        scorer,
+        adaptation="fmllr" if normaliser else "none",
+        usage=load_usage(lesson.alignments),
+        normaliser=normaliser,
+    ).save(output)
     return scorer.num_parameters
+
+
+def _read_speakers(lesson: Lesson, front_end: FrontEnd, whole_phones: bool) -> Iterator[_Speaker]:
+    for shard in (shard for shards in lesson.copies for shard in shards):
+        speech, alignment = read_speech(shard, front_end), read_alignment(lesson.alignments / shard.part)
+        # A change of speed moves every boundary in proportion, so a copy needs no alignment of its own.
+        alignment = (alignment.whole_phones() if whole_phones else alignment).stretched(np.diff(speech.offsets))
+        for speaker in speech.speakers:
+            own, said = alignment.of_utterances(speaker), speech.of_speaker(speaker)
+            ids = [id_ for id_, aligned in zip(said.ids, own.aligned, strict=True) if aligned]
+            yield _Speaker(ids, said.aligned_frames(own), own)
+
+
+def _examples(speaker: _Speaker, tree: Tree, normaliser: Normaliser | None) -> Iterator[Example]:
+    ids, frames, alignment = speaker
+    adapted = normalised(normaliser, (frames, alignment)) if normaliser else frames
+    senones, starts = alignment.senones(tree), offsets_of(alignment.durations)
+    for id_, (first, end) in zip(ids, pairwise(np.unique(alignment.offsets)), strict=True):
+        rows = slice(starts[first], starts[end])
+        unadapted = zlib.crc32(f"{id_} {rows.stop - rows.start}".encode()) % _UNADAPTED_EVERY == 0
+        yield Example(id_, (frames if unadapted else adapted)[rows], senones[first:end], alignment.durations[first:end])

@@ -1,0 +1,38 @@
+"""The systems' acoustic models: each a chain of stages that ends in a trained one."""
+
+from collections.abc import Callable
+from functools import partial
+
+from flows.networks import wire_network
+from flows.wiring import Acoustics, Wiring
+from tasks.gmm import train_gmm
+
+
+def _gmm(wiring: Wiring, name: str, after: str | None) -> Acoustics:
+    previous = after and wire_acoustics(wiring, after).model
+    inputs = wiring.training_inputs("features")
+    model = wiring.stage(f"train/{name}", train_gmm, **inputs, previous=previous, settings=getattr(wiring.recipe, name))
+    return Acoustics(model, "features", name, model)
+
+
+def _neural(wiring: Wiring, name: str) -> Acoustics:
+    teacher = wiring.recipe.alignments or getattr(wiring.recipe, name).teacher
+    return wire_network(wiring, name, wire_acoustics(wiring, teacher))
+
+
+SYSTEMS: dict[str, Callable[[Wiring, str], Acoustics]] = {
+    "mono": partial(_gmm, after=None),
+    "tri": partial(_gmm, after="mono"),
+    "lda": partial(_gmm, after="tri"),
+    "sat": partial(_gmm, after="lda"),
+    **dict.fromkeys(("dnn", "cnn", "tdnn", "lstm", "blstm", "chain", "best"), _neural),
+}
+
+
+def system_names() -> list[str]:
+    """Every name that `wire_acoustics` takes."""
+    return list(SYSTEMS)
+
+
+def wire_acoustics(wiring: Wiring, name: str) -> Acoustics:
+    return SYSTEMS[name](wiring, name)

@@ -1,0 +1,42 @@
+"""The stages of a neural system."""
+
+from flows.wiring import Acoustics, Wiring
+from senone.neural.settings import FrameRateSettings
+from tasks.neural import grow_low_rate_tree, realign, train_neural
+
+
+def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
+    """The network of the recipe's section `name`, which learns the alignments of `teacher`."""
+    recipe, settings = wiring.recipe, getattr(wiring.recipe, name)
+    alignments = hmm = teacher.model
+    inputs, graph, low_rate, model = wiring.training_inputs("fbank"), teacher.graph, None, None
+    features, lexicon = inputs["features"], inputs["lexicon"]
+    if not isinstance(settings, FrameRateSettings):
+        graph, cepstra = "low_rate", wiring.features("features", "train")
+        hmm = low_rate = wiring.stage(
+            "tree/low_rate",
+            grow_low_rate_tree,
+            features=cepstra,
+            lexicon=lexicon,
+            alignments=alignments,
+            settings=recipe.low_rate,
+        )
+    for done in range(settings.realignments + 1):
+        if model is not None:
+            alignments = wiring.stage(
+                f"align/{name}-{done}", realign, features=features, lexicon=lexicon, acoustic=model
+            )
+        model = wiring.stage(
+            f"train/{name}" if done == settings.realignments else f"train/{name}-{done + 1}",
+            train_neural,
+            copies=[wiring.features("fbank", "train", speed) for speed in settings.speeds],
+            normaliser=inputs["normaliser"],
+            lexicon=lexicon,
+            alignments=alignments,
+            settings=settings.model_copy(update={"realignments": 0}),
+            low_rate=low_rate,
+            initial=model,
+        )
+    if isinstance(settings, FrameRateSettings) and settings.targets == "phones":
+        graph, hmm = name, model
+    return Acoustics(model, "fbank", graph, hmm)

@@ -1,0 +1,1 @@
+"""I-vectors: a few numbers that describe a speaker."""

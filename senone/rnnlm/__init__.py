@@ -1,0 +1,1 @@
+"""A recurrent neural language model, and rescoring with it."""

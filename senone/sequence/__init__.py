@@ -1,0 +1,1 @@
+"""Discriminative training from lattices: boosted MMI and sMBR."""

@@ -1,0 +1,31 @@
+"""Running a network's training on the cluster, and following its epochs from the flow's process."""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+from tasks.job import Job
+from tasks.shards.epochs import Progress
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.5
+
+
+def run_training(job: Job, fit: Callable[..., Result], *arguments: Any) -> tuple[Result, list[dict[str, Any]]]:
+    """The result of `fit(progress, *arguments)` on all cores, and the report of each epoch."""
+    progress = Progress(job.scratch)
+    progress.log.write_text("")
+    epochs: list[dict[str, Any]] = []
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(copy_context().run, lambda: job.cluster.run_on_all_cores(fit, progress, *arguments))
+        running = True
+        while running:
+            running = bool(wait([training], _POLL_SECONDS).not_done)
+            for line in progress.log.read_text().split("\n")[len(epochs) : -1]:
+                epochs.append(epoch := json.loads(line))
+                job.log.info("Epoch %(epoch)d: loss %(train_loss).3f, held-out accuracy %(held_out_accuracy).3f", epoch)
+                job.progress(len(epochs), epoch["epochs"])
+    return training.result(), epochs
