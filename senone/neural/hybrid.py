@@ -141,6 +141,8 @@ class _Chunks:
         if self.sequence:
             loss = self.sequence(logits, batch, tape.senones)
         else:
-            loss = nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")
+            loss = nn.functional.cross_entropy(
+                logits.transpose(0, 1).flatten(0, 1), targets.T.flatten(), reduction="sum"
+            )
         correct = 0 if random else int((logits.argmax(dim=2) == targets).sum())
         return Assessment(loss, int(batch.real.sum()), correct)

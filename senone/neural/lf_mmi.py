@@ -14,7 +14,7 @@ from senone.neural.examples import Batch
 
 LEAK = 0.02  # The denominator may start afresh at any frame with this weight, as chunks span several utterances.
 SKIP = 1e-4  # The numerator may skip a phone with this weight, for speech too fast for the frame rate.
-_FLOOR = -30.0  # Of a log-likelihood, below its frame's best. It keeps products far from denormal numbers.
+_FLOOR = 1e-12  # Of a likelihood, whose mean under the priors is one. No path is then impossible.
 
 
 class _Sparse(NamedTuple):
@@ -42,27 +42,26 @@ class DenominatorSums:
     def __init__(self, denominator: Denominator, num_senones: int, device: torch.device) -> None:
         senones, steps, initial = denominator
         members = csr_array((np.ones(len(senones)), (senones, np.arange(len(senones)))), (num_senones, len(senones)))
-        self._forward, self._backward, self._by_senone = (_Sparse.of(m, device) for m in (steps.T, steps, members))
-        self._senones = torch.from_numpy(senones).to(device, torch.int64)
+        self._forward, self._backward = _Sparse.of(steps.T, device), _Sparse.of(steps, device)
+        self._by_senone, self._by_state = _Sparse.of(members, device), _Sparse.of(members.T, device)
         self._initial = torch.from_numpy(initial).to(device)
 
     def __call__(self, likelihoods: Tensor) -> tuple[Tensor, Tensor]:
-        """From (times, senones, chunks), each chunk's log total, and the posteriors of the senones in that shape."""
+        """From (times, senones, chunks), each chunk's log total, and the senones' posteriors in the same memory."""
         # Each frame's alphas are divided by their total, which is folded into the likelihoods of the next.
         arriving, totals = [], []
-        initial, ones = self._initial[:, None], torch.ones_like(self._initial)
-        scaled = torch.empty_like(likelihoods)
-        alphas, total = initial.expand(-1, likelihoods.shape[2]), torch.ones_like(likelihoods[0, 0])
+        initial, ones = self._initial[:, None], torch.ones_like(self._initial)[None]
+        alphas, total = initial.expand(-1, likelihoods.shape[2]), torch.ones_like(likelihoods[0, :1])
         for time, frame in enumerate(likelihoods):
-            arriving.append((self._forward @ alphas).addcmul_(initial, total, value=LEAK) if time else alphas)
-            alphas = torch.div(frame, total, out=scaled[time]).index_select(0, self._senones).mul_(arriving[-1])
+            arriving.append((self._forward @ alphas).addmm_(initial, total, alpha=LEAK) if time else alphas)
+            alphas = (self._by_state @ frame.mul_(1 / total)).mul_(arriving[-1])
             totals.append(total := ones @ alphas)
-        betas = (1 / total).expand_as(alphas)
-        for time in reversed(range(len(likelihoods))):
-            onward = scaled[time].index_select(0, self._senones).mul_(betas)
-            scaled[time] = self._by_senone @ arriving.pop().mul(onward)
-            betas = (self._backward @ onward).add_(self._initial @ onward, alpha=LEAK)
-        return torch.stack(totals).log().sum(dim=0), scaled
+        betas = 1 / total
+        for frame in reversed(likelihoods.unbind()):
+            onward = (self._by_state @ frame).mul_(betas)
+            betas = (self._backward @ onward).add_(initial.T @ onward, alpha=LEAK)
+            frame.copy_(self._by_senone @ onward.mul_(arriving.pop()))
+        return torch.cat(totals).log().sum(dim=0), likelihoods
 
 
 class LatticeFreeMmi:
@@ -77,6 +76,7 @@ class LatticeFreeMmi:
 
     def __call__(self, logits: Tensor, batch: Batch, senones: Ints) -> Tensor:
         """From (chunks, times, senones) logits. `senones` are those of the runs that the batch names."""
+        logits = logits.transpose(0, 1)  # As they lie in memory.
         with torch.no_grad(), torch.autocast(logits.device.type, enabled=False):
             loss, gradient = self._differentiate(logits, batch, senones)
         surrogate = torch.dot(logits.flatten(), gradient.flatten())
@@ -86,37 +86,37 @@ class LatticeFreeMmi:
         device = logits.device
         if device not in self._sums:
             self._sums[device] = DenominatorSums(self._denominator, logits.shape[2], device)
-        real = torch.from_numpy(batch.real).to(device, logits.dtype)[:, :, None]
-        scores = logits - torch.from_numpy(self._log_priors).to(device, logits.dtype)
-        # Between utterances every senone is as likely, so that those frames count for nothing.
-        likelihoods = scores.sub_(scores.amax(dim=2, keepdim=True)).clamp_(min=_FLOOR).mul_(real).exp_()
-        denominator, expected = self._sums[device](likelihoods.permute(1, 2, 0).contiguous())
+        times, chunks = (torch.from_numpy(each).to(device) for each in np.nonzero(~batch.real.T))
+        posteriors, priors = logits.softmax(dim=2), torch.from_numpy(np.exp(self._log_priors)).to(device, logits.dtype)
+        likelihoods = posteriors.transpose(1, 2).contiguous().div_(priors[:, None]).clamp_(min=_FLOOR)
+        likelihoods[times, :, chunks] = 1  # Between utterances, so that those frames count for nothing.
 
-        counts = batch.latest - batch.earliest + 1
-        allowed = senones.take(batch.earliest[:, :, None] + np.arange(counts.max()), mode="wrap")
-        columns = torch.from_numpy(allowed).to(device)  # (chunks, times, the widest choice of runs)
-        shares = likelihoods.gather(2, columns).cpu().numpy().astype(np.float64)
-        numerator = _numerator(shares, batch.earliest, counts)
-        wanted = torch.from_numpy(shares).to(device, logits.dtype)
+        counts = (batch.latest - batch.earliest + 1).T
+        allowed = senones.take(batch.earliest.T[:, :, None] + np.arange(counts.max()), mode="wrap")
+        columns = torch.from_numpy(allowed).to(device)  # (times, chunks, the widest choice of runs)
+        shares = likelihoods.transpose(1, 2).gather(2, columns).cpu().numpy().astype(np.float64)
+        numerator = _numerator(shares, batch.earliest.T, counts)
+        wanted = torch.from_numpy(shares * batch.real.T[:, :, None]).to(device, logits.dtype)
+        cross_entropy = -(posteriors.gather(2, columns).clamp_(min=1e-30).log_() * wanted).sum()
 
-        log_posteriors = logits.log_softmax(dim=2)
-        cross_entropy = -(log_posteriors.gather(2, columns) * wanted * real).sum()
-        gradient = log_posteriors.exp_().mul_(self._cross_entropy).add_(expected.permute(2, 0, 1))
-        gradient.scatter_add_(2, columns, wanted * -(1 + self._cross_entropy)).mul_(real)
+        denominator, expected = self._sums[device](likelihoods)
+        gradient = posteriors.mul_(self._cross_entropy).add_(expected.transpose(1, 2))
+        gradient[times, chunks] = 0
+        gradient.scatter_add_(2, columns, wanted * -(1 + self._cross_entropy))
         return denominator.sum() - numerator + self._cross_entropy * cross_entropy, gradient
 
 
 @numba.njit(cache=True, nogil=True)
 def _numerator(likelihoods: Floats, earliest: Ints, counts: Ints) -> float:
-    """The log total of the paths through the aligned runs. (chunks, times, choices) likelihoods become posteriors.
+    """The log total of the paths through the aligned runs. (times, chunks, choices) likelihoods become posteriors.
 
     At each time a path is in one of `counts` runs, numbered from `earliest`.
     """
-    chunks, times, width = likelihoods.shape
+    times, chunks, width = likelihoods.shape
     alphas, betas, totals = np.empty((times, width)), np.empty((times, width)), np.empty(times)
     log_total = 0.0
     for chunk in range(chunks):
-        frames, firsts, sizes = likelihoods[chunk], earliest[chunk], counts[chunk]
+        frames, firsts, sizes = likelihoods[:, chunk], earliest[:, chunk], counts[:, chunk]
         for time in range(times):
             totals[time] = 0
             for run in range(sizes[time]):

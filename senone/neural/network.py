@@ -7,11 +7,11 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from senone.neural.layers import Convolutions, Factorised, TimeDelay, drop_units
+from senone.neural.layers import Bottleneck, Convolutions, Factorised, TimeDelay, drop_units
 from senone.neural.settings import Activation, Contexts
 from senone.settings import Settings
 
-_ACTIVATIONS = {"relu": torch.relu, "sigmoid": torch.sigmoid, "tanh": torch.tanh}
+_SQUASHES = {"sigmoid": torch.sigmoid, "tanh": torch.tanh}
 _RUN_UP = 8  # Outputs that a recurrent layer reads before the first that counts.
 
 
@@ -47,15 +47,13 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(
             TimeDelay(offsets, width if index else dim, width) for index, offsets in enumerate(plan.contexts)
         )
-        self.factorised = nn.ModuleList(Factorised(stride, width, bottleneck) for stride in plan.factorised)
-        self.norms = nn.ModuleList(
-            nn.BatchNorm1d(width) if plan.batch_norm else nn.Identity() for _ in (*plan.contexts, *plan.factorised)
-        )
+        self.norms = nn.ModuleList(nn.BatchNorm1d(width) if plan.batch_norm else nn.Identity() for _ in plan.contexts)
+        self.factorised = nn.ModuleList(Factorised(n, width, bottleneck, plan.batch_norm) for n in plan.factorised)
         self.recurrent = nn.ModuleList(
-            nn.LSTM(width, width // (1 + plan.bidirectional), batch_first=True, bidirectional=plan.bidirectional)
+            nn.LSTM(width, width // (1 + plan.bidirectional), bidirectional=plan.bidirectional)
             for _ in range(plan.recurrent)
         )
-        self.narrow = TimeDelay((0,), width, 2 * bottleneck, bias=False) if plan.factorised else nn.Identity()
+        self.narrow = Bottleneck((0,), width, 2 * bottleneck, plan.batch_norm) if plan.factorised else nn.Identity()
         self.output = TimeDelay((0,), 2 * bottleneck if plan.factorised else width, plan.num_targets)
 
         self._run_up = (_RUN_UP * bool(plan.recurrent), _RUN_UP * plan.bidirectional)
@@ -92,22 +90,18 @@ class Network(nn.Module):
         The step is the subsampling. Only a network of time-delay layers alone can take another.
         """
         (before, after), step = self.context, step or self.architecture.subsampling
-        hidden = frames[:, before + self._first : frames.shape[1] - after + self._last]
-        steps, norms = [1, *self.steps(step)], iter(self.norms)
-
-        def activate(sums: Tensor) -> Tensor:
-            outputs = _ACTIVATIONS[self.architecture.activation](sums)
-            return drop_units(next(norms)(outputs.flatten(0, 1)).view_as(outputs), dropout, random)
-
+        hidden = frames[:, before + self._first : frames.shape[1] - after + self._last].transpose(0, 1)
+        steps, squash = [1, *self.steps(step)], _SQUASHES.get(self.architecture.activation)
         if self.convolutions:
             hidden, steps = self.convolutions(hidden), [step] * len(steps)
-        for layer, input_step, output_step in zip(self.layers, steps, steps[1:], strict=False):
-            hidden = activate(layer(hidden, input_step, output_step))
+        for layer, norm, input_step, output_step in zip(self.layers, self.norms, steps, steps[1:], strict=False):
+            hidden = layer(hidden, input_step, output_step, relu=squash is None)
+            hidden = norm((squash(hidden) if squash else hidden).flatten(0, 1)).view_as(hidden)
+            hidden = drop_units(hidden, 0 if self.factorised else dropout, random)
         for layer in self.factorised:
-            assert isinstance(layer, Factorised)
-            hidden = layer.skip(hidden, activate(layer(hidden)))
+            hidden = layer(hidden, dropout, random)
         for layer in self.recurrent:
             hidden = hidden + drop_units(layer(hidden)[0], dropout, random)
         if self.recurrent:
-            hidden = hidden[:, self._run_up[0] : hidden.shape[1] - self._run_up[1]]
-        return self.output(self.narrow(hidden))
+            hidden = hidden[self._run_up[0] : len(hidden) - self._run_up[1]]
+        return self.output(self.narrow(hidden)).transpose(0, 1)

@@ -48,8 +48,13 @@ def choose_sizes(settings: NeuralSettings, num_frames: int, step: int, trained: 
         channels=8 * int(np.clip(round(width / 96), 1, 8)),
         epochs=settings.epochs or max(round(epochs), 1),
         chunk_targets=chunk,
-        batch_chunks=max(2, round(batch / chunk)),  # Batch normalisation needs two values.
+        batch_chunks=_whole_vectors(round(batch / chunk)),
     )
+
+
+def _whole_vectors(chunks: int) -> int:
+    """Sums over a batch run eight chunks at a time, and batch normalisation needs two."""
+    return max(2, chunks) if chunks < 8 else 8 * round(chunks / 8)
 
 
 def _chunk_targets(settings: NeuralSettings) -> int:
