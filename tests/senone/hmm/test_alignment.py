@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from senone.errors import InputError
 from senone.hmm.alignment import NO_RUNS, Alignment
@@ -18,6 +20,22 @@ def test_contexts_stop_at_the_ends_of_an_utterance():
 
 def test_whole_phones_keep_their_frames_and_utterances():
     assert [each.tolist() for each in ALIGNMENT.whole_phones()] == [[0, 2, 2, 3], [9, 15, 8], [0, 0, 0], [5, 2, 6]]
+
+
+def test_joining_keeps_every_utterance():
+    pieces = [ALIGNMENT.of_utterances(slice(*bounds)) for bounds in ((0, 1), (1, 3))]
+    np.testing.assert_equal(Alignment.joined(pieces), ALIGNMENT)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.lists(st.integers(1, 9), max_size=5), st.integers(0, 60)), min_size=1, max_size=4))
+def test_stretching_moves_each_boundary_in_proportion(utterances):
+    alignment = Alignment.of([np.array([(8, 0, n) for n in runs]).reshape(-1, 3) for runs, _ in utterances])
+    stretched = alignment.stretched(np.array([length for _, length in utterances]))
+    for index, (runs, length) in enumerate(utterances):
+        expected = np.cumsum(runs) * length / sum(runs) if runs and length else []
+        actual = np.cumsum(stretched.of_utterances(slice(index, index + 1)).durations)
+        np.testing.assert_allclose(actual, expected, atol=0.501)
 
 
 def test_transitions_give_the_mean_duration():

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from senone.neural.augmentation import augment
-from senone.neural.examples import NO_TARGET, Example, Tape, split_held_out
+from senone.neural.augmentation import Spectrum, augment
+from senone.neural.examples import Example, Tape, split_held_out
 from senone.neural.settings import AugmentationSettings
 
 OFF = dict.fromkeys(["gain", "channel", "warp", "tempo", "frequency_mask", "time_mask"], 0)
@@ -13,7 +13,10 @@ OFF = dict.fromkeys(["gain", "channel", "warp", "tempo", "frequency_mask", "time
 def numbered(lengths):
     """Examples whose frames hold their example's number and their own target."""
     targets = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
-    return [Example(str(n), np.stack([np.full(len(t), n), t], axis=1).astype(float), t) for n, t in enumerate(targets)]
+    return [
+        Example(str(n), np.stack([np.full(len(t), n), t], axis=1).astype(float), t, 1 + 0 * t)
+        for n, t in enumerate(targets)
+    ]
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -21,11 +24,11 @@ def numbered(lengths):
 def test_a_tape_yields_each_target_once_with_context_from_its_own_example(lengths, before, after, chunk):
     seen = []
     for batch in Tape(numbered(lengths), (before, after), chunk, step=1).in_order(3):
-        for row, column in np.argwhere(batch.targets != NO_TARGET):
+        for row, column in np.argwhere(batch.real):
             window = batch.frames[row, column : column + before + 1 + after]
-            assert window[before, 1] == batch.targets[row, column]
+            assert window[before, 1] == batch.runs[row, column]
             assert len(set(window[:, 0])) == 1
-            seen.append(batch.targets[row, column])
+            seen.append(batch.runs[row, column])
     assert seen == list(range(sum(lengths)))
 
 
@@ -33,14 +36,20 @@ def test_over_epochs_every_frame_is_a_target_and_keeps_its_label_at_any_tempo():
     tape, random, seen = Tape(numbered([50, 7, 90]), (4, 2), 5, step=3), np.random.default_rng(0), set()
     for _ in range(40):
         for batch in tape.shuffled(4, 0.2, random):
-            real = batch.targets != NO_TARGET
-            np.testing.assert_array_equal(batch.frames[:, 4:-2:3, 1][real], batch.targets[real])
-            seen.update(batch.targets[real])
+            np.testing.assert_array_equal(batch.frames[:, 4:-2:3, 1][batch.real], batch.runs[batch.real] % 147)
+            seen.update(batch.runs[batch.real] % 147)
     assert seen == set(range(147))
 
 
+def test_the_tolerance_names_the_runs_on_either_side_even_around_the_loop():
+    tape = Tape(numbered([9, 11]), (0, 0), 6, step=3, tolerance=2)
+    for batch in tape.shuffled(2, 0.2, np.random.default_rng(0)):
+        assert (np.diff(batch.runs) > 0).all()
+        np.testing.assert_array_equal([batch.earliest + 2, batch.latest - 2], [batch.runs, batch.runs])
+
+
 def test_groups_are_held_out_whole_in_any_order():
-    examples = [Example(f"u{n % 100}", np.zeros((10, 1)), np.zeros(10, int)) for n in range(300)]
+    examples = [Example(f"u{n % 100}", np.zeros((10, 1)), np.zeros(1, int), np.array([10])) for n in range(300)]
     train, held_out = ({example.group for example in part} for part in split_held_out(examples, 0.1))
     assert (len(train), len(held_out)) == (90, 10)
     assert {example.group for example in split_held_out(examples[::-1], 0.1)[1]} == held_out
@@ -53,7 +62,7 @@ def test_neither_part_is_ever_empty(lengths, expected):
 
 def augmented(frames, **options):
     frames = frames.astype(np.float32)
-    augment(frames, AugmentationSettings(**OFF | options), np.random.default_rng(0))
+    augment(frames, Spectrum(range(1, 41), 41), AugmentationSettings(**OFF | options), np.random.default_rng(0))
     return frames
 
 

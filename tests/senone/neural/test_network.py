@@ -9,20 +9,24 @@ from senone.errors import InputError
 from senone.neural.device import can_drive, choose_device
 from senone.neural.network import Architecture, Network
 from senone.neural.scorer import NetworkScorer
-from senone.neural.settings import DnnSettings, TdnnSettings
+from senone.neural.settings import BlstmSettings, ChainSettings, CnnSettings, DnnSettings, LstmSettings, TdnnSettings
 
 PEDDINTI = TdnnSettings().contexts
 WAIBEL = ((-1, 0, 1), (-2, -1, 0, 1, 2))
 contexts = st.lists(st.sets(st.integers(-6, 6), min_size=1, max_size=4).map(sorted), min_size=1, max_size=4)
 
 
-def random_network(contexts, width=8):
+def random_network(contexts, width=8, **layers):
     architecture = Architecture(
-        input_dim=5, num_targets=7, contexts=contexts, width=width, activation="tanh", batch_norm=True
+        **{"input_dim": 5, "activation": "tanh"} | layers,
+        num_targets=7,
+        contexts=contexts,
+        width=width,
+        batch_norm=True,
     )
     network, random = Network(architecture).eval(), torch.Generator().manual_seed(0)
     for parameter in network.parameters():
-        parameter.data.normal_(0, 0.4, generator=random)
+        parameter.data.normal_(0, min(0.4, 2 / width**0.5), generator=random)
     return network
 
 
@@ -36,9 +40,9 @@ def by_definition(network, frames, time, depth):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(contexts | st.sampled_from([PEDDINTI, WAIBEL]), st.integers(1, 4), st.integers(1, 8))
-def test_outputs_and_gradients_follow_the_definition_at_any_step(contexts, step, times):
-    network = random_network(contexts)
+@given(contexts | st.sampled_from([PEDDINTI, WAIBEL]), st.integers(1, 4), st.integers(1, 8), st.sampled_from([8, 64]))
+def test_outputs_and_gradients_follow_the_definition_at_any_step(contexts, step, times, width):
+    network = random_network(contexts, width)
     before, after = network.context
     frames = torch.randn(2, before + times + after, 5, generator=torch.Generator().manual_seed(1))
     hidden = [by_definition(network, frames[1], before + time, len(contexts) - 1) for time in range(0, times, step)]
@@ -52,14 +56,14 @@ def test_outputs_and_gradients_follow_the_definition_at_any_step(contexts, step,
 def test_sub_sampling_skips_two_frames_in_three_in_every_layer():
     network, computed = random_network(PEDDINTI), []
     for layer in network.layers:
-        layer.register_forward_hook(lambda _layer, _inputs, output: computed.append(output.shape[1]))
+        layer.register_forward_hook(lambda _layer, _inputs, output: computed.append(len(output)))
     network(torch.zeros(1, 13 + 300 + 9, 5), step=3)
     assert network.context == (13, 9)
     assert computed == [106, 105, 103, 100, 100]
 
 
 def test_the_default_dnn_sees_21_frames():
-    assert random_network(DnnSettings().layer_contexts()).context == (10, 10)
+    assert random_network(DnnSettings().layout(1).contexts).context == (10, 10)
 
 
 @pytest.mark.parametrize("length", [1, 33, 2500])
@@ -70,6 +74,46 @@ def test_scores_are_posteriors_over_priors_however_long_the_input(length):
     scores = NetworkScorer(network, np.log(priors)).scores(frames)
     assert scores.dtype == np.float32
     np.testing.assert_allclose(scores, whole.log_softmax(dim=1).detach().numpy() - np.log(priors), atol=1e-4)
+
+
+def subsampled_network(settings, subsampling):
+    layout = settings.layout(subsampling)._asdict()
+    channels = 4 * layout.pop("convolutional")
+    options = {"input_dim": 14, "bands": (1, 11), "activation": "relu"}
+    return random_network(**layout, **options, channels=channels, subsampling=subsampling)
+
+
+@pytest.mark.parametrize("subsampling", [1, 2, 3])
+@pytest.mark.parametrize(
+    "settings", [CnnSettings(), LstmSettings(), BlstmSettings(), ChainSettings(), ChainSettings(convolutional=False)]
+)
+def test_an_output_depends_on_exactly_the_stated_context(settings, subsampling):
+    network = subsampled_network(settings, subsampling)
+    frames = torch.randn(8, sum(network.context) + 1, 14, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    outputs = network(frames)
+    assert outputs.shape == (8, 1, 7)
+    reached = torch.autograd.grad(outputs.sum(), frames)[0].abs().sum(dim=0)
+    assert reached[0].any() and reached[-1].any() and reached.sum(dim=0).all()
+    assert network(torch.zeros(2, sum(network.context) + 12, 14)).shape == (2, 12 // subsampling, 7)
+
+
+def test_the_convolutions_are_those_of_torch():
+    layer = subsampled_network(CnnSettings(), 3).convolutions
+    frames = torch.randn(23, 2, 14, generator=torch.Generator().manual_seed(0))
+    image = torch.nn.functional.pad(frames[:, :, 1:11].transpose(0, 1)[:, None], (2, 4))
+    hidden = torch.conv2d(image, layer.first.weight.view(4, 1, 5, 6), layer.first.bias, (3, 2)).relu()
+    kernel = layer.second.weight.view(8, 3, 2, 4).permute(0, 3, 1, 2)
+    expected = torch.conv2d(hidden, kernel, layer.second.bias, (1, 2)).relu().permute(2, 0, 3, 1).flatten(2)
+    torch.testing.assert_close(layer(frames), torch.cat([expected, frames[5:-5:3][:, :, [0, 11, 12, 13]]], dim=2))
+
+
+@pytest.mark.parametrize("length", [1, 4, 3100])
+def test_a_subsampled_row_is_centred_on_its_frames_in_every_block(length):
+    network = subsampled_network(ChainSettings(strides=(1, 0, 2)), 3)
+    frames, (before, after) = np.random.default_rng(0).normal(size=(length, 14)), network.context
+    padded = torch.tensor(np.pad(frames, ((before - 1, after + 1), (0, 0)), mode="edge")).float()
+    expected = 2 * network(padded[None])[0].log_softmax(dim=1).detach().numpy()
+    np.testing.assert_allclose(NetworkScorer(network, np.zeros(7), scale=2).scores(frames), expected, atol=1e-3)
 
 
 def test_no_frames_give_no_scores():

@@ -3,10 +3,12 @@ import pytest
 import torch
 
 from senone.errors import InputError
+from senone.neural.augmentation import Spectrum
+from senone.neural.examples import Example
+from senone.neural.hybrid import Material, train_network
 from senone.neural.schedule import learning_rate
-from senone.neural.settings import DnnSettings, TdnnSettings
+from senone.neural.settings import BestSettings, CnnSettings, DnnSettings, TdnnSettings
 from senone.neural.sizes import choose_sizes
-from senone.neural.training import Example, train_network
 
 STATES, DIM = 6, 9
 MEANS = np.random.default_rng(99).normal(size=(STATES, DIM))
@@ -18,12 +20,16 @@ def speech(count, seed=0):
     """Runs of states in so much noise that one frame is not enough to tell them."""
     random = np.random.default_rng(seed)
     runs = (np.repeat(random.integers(STATES, size=8), random.integers(10, 25, 8)) for _ in range(count))
-    return [Example(f"u{n}", MEANS[t] + random.normal(0, 2, (len(t), DIM)), t) for n, t in enumerate(runs)]
+    return [Example(f"u{n}", MEANS[t] + random.normal(0, 2, (len(t), DIM)), t, 1 + 0 * t) for n, t in enumerate(runs)]
+
+
+def material(examples):
+    return Material(examples, STATES, Spectrum(range(1, examples[0].frames.shape[1]), DIM))
 
 
 def train(settings, folder, examples=None):
     reports = []
-    return train_network(settings, examples or speech(20), STATES, folder, reports.append), reports
+    return train_network(settings, material(examples or speech(20)), folder, reports.append), reports
 
 
 def interrupt(settings, folder, epoch):
@@ -32,7 +38,7 @@ def interrupt(settings, folder, epoch):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train_network(settings, speech(20), STATES, folder, stop)
+        train_network(settings, material(speech(20)), folder, stop)
 
 
 def assert_same_weights(one, other):
@@ -42,7 +48,7 @@ def assert_same_weights(one, other):
 def gain_over_one_frame(scorer):
     """Accuracy on new data, less that of the best possible guess from a single frame."""
     examples = speech(10, seed=1)
-    frames, targets = np.concatenate([e.frames for e in examples]), np.concatenate([e.targets for e in examples])
+    frames, targets = np.concatenate([e.frames for e in examples]), np.concatenate([e.senones for e in examples])
     nearest = np.linalg.norm(frames[:, None] - MEANS, axis=2).argmin(axis=1)
     return np.mean(scorer.log_posteriors(frames).argmax(axis=1) == targets) - np.mean(nearest == targets)
 
@@ -70,7 +76,11 @@ def test_the_default_device_learns_too(tmp_path):
     assert gain_over_one_frame(scorer) > 0.1
 
 
-@pytest.mark.parametrize("settings", [TdnnSettings(**SMALL), DnnSettings(**SMALL, **CLASSIC)], ids=["adamw", "sgd"])
+@pytest.mark.parametrize(
+    "settings",
+    [TdnnSettings(**SMALL), DnnSettings(**SMALL, **CLASSIC), CnnSettings(**SMALL)],
+    ids=["adamw", "sgd", "muon"],
+)
 def test_a_resumed_run_gives_the_same_bits(settings, tmp_path):
     unbroken, expected = train(settings, tmp_path / "unbroken")
     interrupt(settings, tmp_path / "broken", epoch=2)
@@ -106,7 +116,10 @@ def test_checkpoints_of_other_settings_or_data_are_not_resumed(tmp_path, seed, d
 
 @pytest.mark.parametrize("kind", [TdnnSettings, DnnSettings])
 def test_one_frame_of_one_column_trains_and_unseen_targets_stay_finite(kind, tmp_path):
-    examples = [Example("a", np.ones((1, 1)), np.array([2])), Example("b", np.ones((0, 1)), np.array([], int))]
+    examples = [
+        Example("a", np.ones((1, 1)), np.array([2]), np.array([1])),
+        Example("b", np.ones((0, 1)), *np.ones((2, 0), int)),
+    ]
     scorer, _ = train(kind(**SMALL), tmp_path, examples)
     assert np.isfinite(scorer.scores(np.ones((3, 1)))).all()
     assert np.exp(scorer.log_priors) == pytest.approx(np.array([1, 1, 2, 1, 1, 1]) / 7)
@@ -124,9 +137,21 @@ def test_the_learning_rate_rises_falls_and_halves_when_accuracy_stalls():
     assert [learning_rate(settings, 0.1, history) for history in histories] == [1, 1, 0.5, 0.25]
 
 
+def test_effort_multiplies_the_work():
+    usual, eager = (choose_sizes(BestSettings(effort=effort), 4_000_000, 3) for effort in (1, 8))
+    assert eager.width**2 * eager.epochs / (usual.width**2 * usual.epochs) == pytest.approx(8, rel=0.25)
+
+
+def test_a_network_can_be_trained_further(tmp_path):
+    settings, reports = TdnnSettings(**SMALL), []
+    first, earlier = train(settings, tmp_path / "first")
+    train_network(settings, material(speech(20)), tmp_path / "second", reports.append, first)
+    assert reports[0].train_loss < earlier[1].train_loss
+
+
 def test_sizes_follow_the_data_unless_given():
-    small, large = (choose_sizes(TdnnSettings(), frames) for frames in (50_000, 2_000_000))
+    small, large = (choose_sizes(TdnnSettings(), frames, 3) for frames in (50_000, 2_000_000))
     assert small.width < large.width
     assert small.batch_chunks < large.batch_chunks
-    given = choose_sizes(TdnnSettings(width=50, epochs=3), 2_000_000)
+    given = choose_sizes(TdnnSettings(width=50, epochs=3), 2_000_000, 3)
     assert (given.width, given.epochs) == (50, 3)
