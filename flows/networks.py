@@ -1,7 +1,8 @@
 """The stages of a neural system."""
 
-from flows.wiring import Acoustics, Wiring
-from senone.neural.settings import FrameRateSettings
+from flows.wiring import Acoustics, Pending, Wiring
+from senone.neural.settings import FrameRateSettings, NeuralSettings
+from tasks.ivectors import add_ivectors, train_ivectors
 from tasks.neural import grow_low_rate_tree, realign, train_neural
 
 
@@ -30,7 +31,7 @@ def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
             f"train/{name}" if done == settings.realignments else f"train/{name}-{done + 1}",
             train_neural,
             copies=[wiring.features("fbank", "train", speed) for speed in settings.speeds],
-            normaliser=inputs["normaliser"],
+            normaliser=_front_end(wiring, settings),
             lexicon=lexicon,
             alignments=alignments,
             settings=settings.model_copy(update={"realignments": 0}),
@@ -40,3 +41,14 @@ def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
     if isinstance(settings, FrameRateSettings) and settings.targets == "phones":
         graph, hmm = name, model
     return Acoustics(model, "fbank", graph, hmm)
+
+
+def _front_end(wiring: Wiring, settings: NeuralSettings) -> Pending:
+    """All networks with i-vectors share one extractor."""
+    inputs, estimate = wiring.training_inputs("fbank"), settings.ivectors
+    if estimate == "none":
+        return inputs["normaliser"]
+    extractor = wiring.stage("ivectors", train_ivectors, features=inputs["features"], settings=wiring.recipe.ivectors)
+    return wiring.stage(
+        f"front_end/{estimate}", add_ivectors, normaliser=inputs["normaliser"], extractor=extractor, estimate=estimate
+    )

@@ -1,9 +1,11 @@
 """The chain from raw frames to a model's input. Training, decoding and transcription all run this one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
 
 from senone.arrays import Floats
 from senone.features.cmvn import Cmvn, normalise_speaker
@@ -13,11 +15,17 @@ from senone.files import write_atomically
 from senone.settings import Settings
 from senone.tensors import load_record, save_record
 
+if TYPE_CHECKING:
+    from senone.ivector.extractor import Extractor
+
+Estimate = Literal["speaker", "online"]
+
 
 class FrontEndSettings(Settings):
     sample_rate: int
     features: FeatureSettings
     cmvn: CmvnSettings
+    ivectors: Estimate | None = None
 
 
 class _Arrays(NamedTuple):
@@ -29,11 +37,12 @@ class _Arrays(NamedTuple):
 
 @dataclass(frozen=True)
 class FrontEnd:
-    """CMVN, splicing, then one matrix, which holds deltas or LDA and MLLT."""
+    """CMVN, splicing, then one matrix, which holds deltas or LDA and MLLT. An i-vector may follow those columns."""
 
     settings: FrontEndSettings
     cmvn: Cmvn
     projection: Floats  # (spliced dimension, dimension) float32; its height sets how many frames are spliced
+    ivectors: "Extractor | None" = None
 
     @property
     def context(self) -> int:
@@ -41,22 +50,50 @@ class FrontEnd:
 
     @property
     def dimension(self) -> int:
-        return self.projection.shape[1]
+        return self.projection.shape[1] + (self.ivectors.dimension if self.ivectors else 0)
+
+    def with_ivectors(self, extractor: "Extractor", estimate: Estimate) -> "FrontEnd":
+        return replace(self, settings=self.settings.model_copy(update={"ivectors": estimate}), ivectors=extractor)
 
     def __call__(self, utterances: Sequence[Floats], heard: Sequence[Floats] = ()) -> list[Floats]:
         """One speaker's raw utterances, each (frames, raw dimension), to (frames, dimension).
 
         Raw frames that were `heard` earlier count toward the speaker's statistics too.
         """
+        frames = self.without_ivectors(utterances, heard)
+        if not self.ivectors:
+            return frames
+        return _side_by_side(frames, self.ivectors.of_frames(utterances, self.settings.ivectors == "online", heard))
+
+    def for_training(self, utterances: Sequence[Floats]) -> list[Floats]:
+        """The same, except that each i-vector comes from a small part of the speaker's speech."""
+        frames = self.without_ivectors(utterances)
+        if not self.ivectors:
+            return frames
+        return _side_by_side(frames, self.ivectors.of_training_frames(utterances, self.settings.ivectors == "online"))
+
+    def without_ivectors(self, utterances: Sequence[Floats], heard: Sequence[Floats] = ()) -> list[Floats]:
+        """The columns that describe the frame itself."""
         normalised = normalise_speaker(self.cmvn, self.settings.cmvn, [*heard, *utterances])[len(heard) :]
         return [splice(frames, self.context) @ self.projection for frames in normalised]
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / "front_end.json", self.settings.model_dump_json(indent=2))
+        unused = None if self.ivectors else {"ivectors"}  # A release that knows no i-vectors can then read it.
+        write_atomically(folder / "front_end.json", self.settings.model_dump_json(indent=2, exclude=unused))
         save_record(_Arrays(*self.cmvn, self.projection), folder / "front_end.safetensors")
+        if self.ivectors:
+            self.ivectors.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> "FrontEnd":
         settings = FrontEndSettings.model_validate_json((folder / "front_end.json").read_bytes())
-        arrays = load_record(_Arrays, folder / "front_end.safetensors")
-        return cls(settings, Cmvn(arrays.mean, arrays.within, arrays.between), arrays.projection)
+        arrays, ivectors = load_record(_Arrays, folder / "front_end.safetensors"), None
+        if settings.ivectors:
+            from senone.ivector.extractor import Extractor
+
+            ivectors = Extractor.load(folder)
+        return cls(settings, Cmvn(arrays.mean, arrays.within, arrays.between), arrays.projection, ivectors)
+
+
+def _side_by_side(frames: list[Floats], ivectors: list[Floats]) -> list[Floats]:
+    return [np.hstack(pair) for pair in zip(frames, ivectors, strict=True)]

@@ -62,7 +62,7 @@ def fingerprint(*arrays: np.ndarray) -> bytes:
 
 def read_speech(shard: Shard, front_end: FrontEnd) -> Speech:
     raw = read_features(shard.features)
-    utterances = [frames for speaker in by_speaker(raw) for frames in front_end(speaker)]
+    utterances = [frames for speaker in by_speaker(raw) for frames in front_end.for_training(speaker)]
     if shard.longest is not None:
         utterances = [frames if len(frames) <= shard.longest else frames[:0] for frames in utterances]
     return Speech(
@@ -75,5 +75,7 @@ def read_speech(shard: Shard, front_end: FrontEnd) -> Speech:
 
 def kept_speech(shard: Shard, front_end: FrontEnd) -> Speech:
     """`read_speech`, from the worker's memory when it can be."""
-    version = (shard.digest, shard.longest, front_end.settings, fingerprint(*front_end.cmvn, front_end.projection))
+    arrays, ivectors = (*front_end.cmvn, front_end.projection), front_end.ivectors
+    extractor = (ivectors.settings, fingerprint(*ivectors.arrays)) if ivectors else None
+    version = (shard.digest, shard.longest, front_end.settings, fingerprint(*arrays), extractor)
     return remember(("speech", shard.index_), version, lambda: read_speech(shard, front_end))

@@ -1,0 +1,36 @@
+"""Sizes that follow the amount of speech."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from senone.ivector.observations import STACKED_FRAMES
+from senone.ivector.settings import IvectorSettings
+
+_HOUR_FRAMES = 360_000
+# Hours of speech, with the Gaussians and the dimension for them. Other amounts are interpolated.
+_SIZES = np.array([(0.1, 32, 8), (0.5, 64, 12), (5, 128, 20), (100, 512, 60), (1000, 512, 100)])
+_LEAST_DIMENSION = 4
+_OBSERVATIONS_PER_GAUSSIAN = 1000
+
+
+class Sizes(NamedTuple):
+    gaussians: int
+    dimension: int
+    background_step: int  # The background model learns from one of this many sampled observations.
+
+
+def sample_step(settings: IvectorSettings, frames: int) -> int:
+    """Training takes one pseudo-speaker of this many."""
+    return max(math.ceil(frames / (settings.max_hours * _HOUR_FRAMES)), 1)
+
+
+def choose_sizes(settings: IvectorSettings, frames: int, speakers: int) -> Sizes:
+    hours, *columns = np.log(_SIZES.T)
+    gaussians, dimension = (round(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), hours, each))) for each in columns)
+    # Given a direction for each training speaker, an extractor learns who they are, and nothing about new voices.
+    dimension = min(dimension, max(speakers // 2, _LEAST_DIMENSION))
+    gaussians, observations = settings.gaussians or gaussians, frames // STACKED_FRAMES // sample_step(settings, frames)
+    step = max(observations // (gaussians * _OBSERVATIONS_PER_GAUSSIAN), 1)
+    return Sizes(gaussians, settings.dimension or dimension, step)
