@@ -6,12 +6,12 @@ from senone.settings import Settings
 
 
 class IvectorSettings(Settings):
-    """The background model and the extractor. Sizes left empty follow the amount of speech."""
+    """The background model and the extractor. Sizes left empty follow the amount of speech and of speakers."""
 
     gaussians: int | None = Field(default=None, ge=1, le=2048)
     """Most Gaussians of the background model."""
     dimension: int | None = Field(default=None, ge=1, le=200)
-    """Numbers in an i-vector. Left empty, it is also at most half the number of training speakers, or 4."""
+    """Numbers in an i-vector."""
     iterations: int = Field(default=8, ge=1)
     """Passes of the extractor's EM."""
     posterior_scale: float = Field(default=0.1, gt=0, le=1)

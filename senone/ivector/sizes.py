@@ -11,7 +11,7 @@ from senone.ivector.settings import IvectorSettings
 _HOUR_FRAMES = 360_000
 # Hours of speech, with the Gaussians and the dimension for them. Other amounts are interpolated.
 _SIZES = np.array([(0.1, 32, 8), (0.5, 64, 12), (5, 128, 20), (100, 512, 60), (1000, 512, 100)])
-_LEAST_DIMENSION = 4
+_LEAST_GAUSSIANS, _LEAST_DIMENSION = 16, 4
 _OBSERVATIONS_PER_GAUSSIAN = 1000
 
 
@@ -27,9 +27,10 @@ def sample_step(settings: IvectorSettings, frames: int) -> int:
 
 
 def choose_sizes(settings: IvectorSettings, frames: int, speakers: int) -> Sizes:
-    hours, *columns = np.log(_SIZES.T)
-    gaussians, dimension = (round(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), hours, each))) for each in columns)
-    # Given a direction for each training speaker, an extractor learns who they are, and nothing about new voices.
+    (hours, *columns), speech = np.log(_SIZES.T), math.log(frames / _HOUR_FRAMES)
+    gaussians, dimension = (round(math.exp(np.interp(speech, hours, column))) for column in columns)
+    # With many parameters for each training speaker, an extractor learns who they are, and little about new voices.
+    gaussians = min(gaussians, max(speakers // 2, _LEAST_GAUSSIANS))
     dimension = min(dimension, max(speakers // 2, _LEAST_DIMENSION))
     gaussians, observations = settings.gaussians or gaussians, frames // STACKED_FRAMES // sample_step(settings, frames)
     step = max(observations // (gaussians * _OBSERVATIONS_PER_GAUSSIAN), 1)
