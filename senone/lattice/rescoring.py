@@ -14,16 +14,28 @@ from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs
 from senone.lattice.pruning import rewire
 
-_ABSENT = -1  # The token of a word that a model lacks
-_TYPICAL_WEIGHTS = Weights(lm_weight=12.0)
+ABSENT = -1  # The token of a word that a model lacks
+TYPICAL_WEIGHTS = Weights(lm_weight=12.0)
 
 
-class _Models(NamedTuple):
+def tokens_of(model: NgramModel, words: Sequence[str]) -> Ints:
+    return np.array([model.token_of.get(word, ABSENT) for word in words], dtype=np.int64)
+
+
+class NgramPair(NamedTuple):
+    """The model that a graph was built from, and the one that takes its place."""
+
     old: Trie
     new: Trie
     old_tokens: Ints  # (word table,) int64
     new_tokens: Ints  # (word table,) int64
     stand_in_costs: Floats  # (word table,) the old unigram cost of each word that the new model lacks
+
+    @classmethod
+    def of(cls, old: NgramModel, new: NgramModel, word_table: Sequence[str]) -> "NgramPair":
+        old_tokens, new_tokens = tokens_of(old, word_table), tokens_of(new, word_table)
+        stand_in_costs = np.where(new_tokens == ABSENT, old.costs[old_tokens + 1], np.float32(0))
+        return cls(old.trie, new.trie, old_tokens, new_tokens, stand_in_costs)
 
 
 class _Expansion(NamedTuple):
@@ -45,14 +57,12 @@ class Rescorer:
     """
 
     def __init__(self, old: NgramModel, new: NgramModel, word_table: Sequence[str], max_histories: int = 8) -> None:
-        old_tokens, new_tokens = (
-            np.array([model.token_of.get(word, _ABSENT) for word in word_table], dtype=np.int64) for model in (old, new)
-        )
-        stand_in_costs = np.where(new_tokens == _ABSENT, old.costs[old_tokens + 1], np.float32(0))
-        self._models = _Models(old.trie, new.trie, old_tokens, new_tokens, stand_in_costs)
-        self._max_histories = max_histories
+        self._models, self._max_histories = NgramPair.of(old, new, word_table), max_histories
 
-    def rescore(self, lattice: Lattice, weights: Weights = _TYPICAL_WEIGHTS) -> Lattice:
+    def rescore_all(self, lattices: Sequence[Lattice]) -> list[Lattice]:
+        return list(map(self.rescore, lattices))
+
+    def rescore(self, lattice: Lattice, weights: Weights = TYPICAL_WEIGHTS) -> Lattice:
         """The lattice with new graph costs. `weights` only ranks the histories of a node that has too many."""
         nodes, limit = len(lattice.node_frames), self._max_histories
         incoming = np.argsort(lattice.targets, kind="stable")
@@ -79,9 +89,9 @@ class Rescorer:
 def _step(trie: Trie, node: int, token: int) -> tuple[float, int]:
     """Take a token, then back off to the shortest history that predicts the same, so that fewer nodes are split."""
     cost = 0.0
-    if token != _ABSENT:
+    if token != ABSENT:
         cost, node = advance(trie, node, token)
-    while node != ROOT and (token == _ABSENT or trie.child_offsets[node] == trie.child_offsets[node + 1]):
+    while node != ROOT and (token == ABSENT or trie.child_offsets[node] == trie.child_offsets[node + 1]):
         cost += trie.backoffs[node]
         node = trie.suffixes[node]
     return cost, node
@@ -89,7 +99,7 @@ def _step(trie: Trie, node: int, token: int) -> tuple[float, int]:
 
 @numba.njit(cache=True, nogil=True)
 def _expand(
-    models: _Models,
+    models: NgramPair,
     sources: Ints,
     words: Ints,
     costs: Floats,
