@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from flows.names import split_name
 from storage.runs import StageRecord
 from storage.workspace import Artifact
 
@@ -28,6 +29,8 @@ class SystemResult(BaseModel):
     decoder: str
     lm_weight: float
     word_penalty: float
+    rescored: bool = False  # Otherwise its only language model is that of the first pass.
+    shares: dict[str, float] = {}  # Of a combination's members.
     dev: SplitResult
     test: SplitResult
 
@@ -36,10 +39,18 @@ class Promotion(BaseModel):
     system: str
     model: Path
     promoted: bool
-    error_rate: float  # Both on today's dev set.
+    error_rate: float  # Both on today's dev set,
     incumbent_error_rate: float | None = None
+    utterances_left_out: int = 0  # but for these, which one of the two was trained on.
 
     def describe(self) -> str:
+        if not self.utterances_left_out:
+            return self._outcome()
+        if self.incumbent_error_rate is None:
+            return f"{self._outcome()} It was not compared with the incumbent: all of dev was training audio for one."
+        return f"{self._outcome()} Dev utterances left out as the training audio of one: {self.utterances_left_out:,}."
+
+    def _outcome(self) -> str:
         candidate = f"{self.system} ({self.error_rate:.2%} WER on dev)"
         if self.incumbent_error_rate is None:
             return f"{candidate} is {'now' if self.promoted else 'already'} {self.model}."
@@ -55,7 +66,7 @@ class RunResult(BaseModel):
     systems: dict[str, SystemResult]
     stages: list[StageRecord]
     corpus: dict[str, Any]
-    perplexity: dict[str, float]  # Of each n-gram model, on dev.
+    perplexity: dict[str, float]  # Of each language model, on dev.
     warnings: list[str]
     report: Path | None = None
     promotion: Promotion | None = None
@@ -69,6 +80,7 @@ def system_result(name: str, artifacts: dict[str, Artifact]) -> SystemResult:
     return SystemResult(
         model=artifacts[f"model/{name}"].path,
         decoder=artifacts[f"decode/{name}/test"].summary["engine"],
+        rescored=bool(split_name(name)[1]),
         **artifacts[f"tune/{name}"].summary,
         dev=split_result(artifacts[f"score/{name}/dev"]),
         test=split_result(artifacts[f"score/{name}/test"]),

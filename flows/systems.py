@@ -3,90 +3,142 @@
 import difflib
 from collections.abc import Sequence
 
-from flows.acoustics import SYSTEMS, wire_acoustics
+from flows.acoustics import system_names, wire_acoustics
+from flows.decoding import LanguageModels, references, wire_lattices, wire_score, wire_union
+from flows.names import COMBINED, RESCORINGS, RNNLM, is_combined, split_name
 from flows.wiring import Pending, Wiring
 from senone.errors import InputError
-from senone.search.engines import choose_engine
-from tasks.decoding import decode
+from senone.lattice.settings import DecisionSettings
+from tasks.combination import tune_shares
 from tasks.language import make_graph
-from tasks.packaging import package_model
-from tasks.rescoring import rescore
-from tasks.scoring import score_split, tune_weights
+from tasks.packaging import package_combination, package_model
+from tasks.rnnlm import interpolate, quote_perplexity, train_rnnlm
+from tasks.scoring import tune_weights
 from tasks.sources import describe_corpus, plain
 
 SCORED_SPLITS = ("dev", "test")
-RESCORED = "+ngram"
 
 
 def check_systems(names: Sequence[str]) -> None:
+    bases = [*system_names(), COMBINED]
     if not names:
-        raise InputError(f"Name at least one system: {', '.join(SYSTEMS)}.")
+        raise InputError(f"Name at least one system: {', '.join(bases)}.")
     for name in names:
-        if name.removesuffix(RESCORED) not in SYSTEMS:
-            nearest = difflib.get_close_matches(name, SYSTEMS, 1, 0)[0]
+        if split_name(name)[0] not in bases:
+            known = [base + rescoring for base in bases for rescoring in ("", *RESCORINGS)]
             raise InputError(
-                f"There is no system {name!r}; the nearest is {nearest}. "
-                f"The systems are {', '.join(SYSTEMS)}, each also with {RESCORED}."
+                f"There is no system {name!r}; the nearest is {difflib.get_close_matches(name, known, 1, 0)[0]}. "
+                f"The systems are {', '.join(bases)}, each also with {' or '.join(RESCORINGS)}."
             )
 
 
 def wire_system(wiring: Wiring, name: str) -> None:
-    """Start every stage up to `model/NAME`."""
-    sources, recipe, base = wiring.sources, wiring.recipe, name.removesuffix(RESCORED)
+    """Start every stage up to `model/NAME`. By default, `combined` joins the systems that were wired before it."""
+    (_wire_combination if is_combined(name) else _wire_single)(wiring, name)
+
+
+def _wire_single(wiring: Wiring, name: str) -> None:
+    recipe, base = wiring.recipe, split_name(name)[0]
     acoustics, vocabulary = wire_acoustics(wiring, base), wiring.vocabulary()
     graph = wiring.stage(f"graph/{acoustics.graph}", make_graph, acoustic=acoustics.hmm, vocabulary=vocabulary)
-    search = recipe.search.model_copy(update={"engine": choose_engine(recipe.search.engine)})
+    parts = {"acoustic": acoustics.model, "graph": graph, "vocabulary": vocabulary, "search": recipe.search}
+    language = _language_models(wiring, name)
     lattices = {
-        split: wiring.stage(
-            f"decode/{base}/{split}",
-            decode,
-            features=wiring.features(acoustics.features, split),
-            acoustic=acoustics.model,
-            graph=graph,
-            settings=search,
+        split: wire_lattices(
+            wiring, base, split, features=wiring.features(acoustics.features, split), **parts, language=language
         )
         for split in SCORED_SPLITS
     }
-    ngrams = {}
-    if name != base:
-        if wiring.corpus.grammar:
-            raise InputError(f"{name} rescores an n-gram model's lattices, but this corpus has a grammar.")
-        ngrams = {"old": wiring.lm(), "new": wiring.large_lm()}
-        lattices = {
-            split: wiring.stage(f"decode/{name}/{split}", rescore, lattices=each, vocabulary=vocabulary, **ngrams)
-            for split, each in lattices.items()
-        }
-
-    def scoring_inputs(split: str) -> dict[str, Pending]:
-        return {
-            "lattices": lattices[split],
-            "vocabulary": vocabulary,
-            "transcripts": sources.text[split],
-            "shards": sources.ids[split],
-        }
-
-    weights = wiring.stage(f"tune/{name}", tune_weights, **scoring_inputs("dev"), search_weight=search.lm_weight)
-    scores = {
-        split: wiring.stage(
-            f"score/{name}/{split}",
-            score_split,
-            **scoring_inputs(split),
-            weights=weights,
-            speakers=sources.speakers[split],
-            settings=recipe.decision,
-        )
-        for split in SCORED_SPLITS
-    }
-    wiring.stage(
-        f"model/{name}",
-        package_model,
-        acoustic=acoustics.model,
+    weights = wiring.stage(
+        f"tune/{name}",
+        tune_weights,
+        lattices=lattices["dev"],
         vocabulary=vocabulary,
-        graph=graph,
-        weights=weights,
-        search=search,
-        decision=recipe.decision,
-        data=plain(describe_corpus(wiring.corpus)),
-        **scores,
-        **ngrams,
+        **references(wiring, "dev"),
+        search_weight=recipe.search.lm_weight,
     )
+    scores = _wire_scores(wiring, name, lattices, weights, recipe.decision)
+    data = {"data": plain(describe_corpus(wiring.corpus)), "audio": wiring.sources.audio["train"]}
+    wiring.stage(
+        f"model/{name}", package_model, **parts, weights=weights, decision=recipe.decision, **data, **scores, **language
+    )
+
+
+def _language_models(wiring: Wiring, name: str) -> LanguageModels:
+    if not (rescoring := split_name(name)[1]):
+        return {}
+    if wiring.corpus.grammar:
+        raise InputError(f"{name} rescores an n-gram model's lattices, but this corpus has a grammar.")
+    ngrams = {"old": wiring.lm(), "new": wiring.large_lm()}
+    return ngrams | {"neural": _wire_rnnlm(wiring)} if rescoring == RNNLM else ngrams
+
+
+def _wire_rnnlm(wiring: Wiring) -> Pending:
+    sources, recipe, lm_text = wiring.sources, wiring.recipe, wiring.corpus.lm_text
+    text = {"lm_text": sources.file(lm_text)} if lm_text else {"transcripts": sources.text["train"]}
+    interpolation = wiring.stage(
+        "interpolation",
+        interpolate,
+        rnnlm=wiring.stage("train/rnnlm", train_rnnlm, **text, settings=recipe.rnnlm),
+        lm=wiring.large_lm(),
+        transcripts=sources.text["dev"],
+        settings=recipe.rescoring.neural,
+    )
+    for model in ("rnnlm", "interpolated"):
+        wiring.stage(f"perplexity/{model}", quote_perplexity, interpolation=interpolation, model=model)
+    return interpolation
+
+
+def _wire_combination(wiring: Wiring, name: str) -> None:
+    """The members are rescored first, so that each votes with the weights that suit its rescored lattices."""
+    members = {base: base + split_name(name)[1] for base in _members(wiring)}
+    for member in members.values():
+        _wire_single(wiring, member)
+
+    def each(stage: str) -> dict[str, Pending]:
+        return {base: wiring.stages[stage.format(member)] for base, member in members.items()}
+
+    shares = wiring.stage(
+        f"tune/{name}",
+        tune_shares,
+        lattices=each("decode/{}/dev"),
+        weights=each("tune/{}"),
+        scores=each("score/{}/dev"),
+        vocabulary=wiring.vocabulary(),
+        **references(wiring, "dev"),
+    )
+    lattices = {
+        split: wire_union(wiring, name, split, each("decode/{}/" + split), each("tune/{}"), shares)
+        for split in SCORED_SPLITS
+    }
+    decision = DecisionSettings(rule="mbr")  # The best path of a union is just one member's.
+    scores = _wire_scores(wiring, name, lattices, shares, decision)
+    wiring.stage(
+        f"model/{name}", package_combination, members=each("model/{}"), weights=shares, decision=decision, **scores
+    )
+
+
+def _members(wiring: Wiring) -> list[str]:
+    wired = {split_name(stage.removeprefix("model/"))[0] for stage in wiring.stages if stage.startswith("model/")}
+    members = sorted(set(wiring.recipe.combination.systems) or wired - {COMBINED})
+    for name in members:
+        if name not in system_names():
+            raise InputError(
+                f"Recipe key combination.systems: {name!r} is not one of the first-pass systems, which are "
+                f"{', '.join(system_names())}. To rescore the members, ask for {COMBINED}{RNNLM}."
+            )
+    if len(members) < 2:
+        raise InputError(
+            f"{COMBINED} needs two systems or more. Name them with it, as in --systems sat,chain,{COMBINED}, "
+            "or in the recipe key combination.systems."
+        )
+    return members
+
+
+def _wire_scores(
+    wiring: Wiring, name: str, lattices: dict[str, Pending], weights: Pending, decision: DecisionSettings
+) -> dict[str, Pending]:
+    vocabulary = wiring.vocabulary()
+    return {
+        split: wire_score(wiring, name, split, each, vocabulary, weights, decision) for split, each in lattices.items()
+    }

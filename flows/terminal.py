@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from flows.results import RunResult
+from flows.names import by_pass
+from flows.results import RunResult, SystemResult
 from storage.runs import StageRecord
 
 _WARNINGS_SHOWN = 20
@@ -57,12 +58,13 @@ def print_warnings(console: Console, result: RunResult) -> None:
         console.print(f"The report lists {len(result.warnings) - _WARNINGS_SHOWN} more warnings.", style="yellow")
 
 
-def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
+def _table(title: str | None, systems: dict[str, SystemResult]) -> Table:
     headers = "System", "Dev WER", "Test WER", "95% interval", "Sub", "Del", "Ins", "CER", "Decoder"
-    table = Table(*headers, box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    table = Table(*headers, title=title, title_justify="left", box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for column in table.columns[1:-1]:
         column.justify = "right"
-    for name, system in result.systems.items():
+    table.columns[0].overflow = "fold"  # An ellipsis would hide how a long name ends.
+    for name, system in systems.items():
         test = system.test
         rates = (
             f"{system.dev.error_rate:.1%}",
@@ -71,7 +73,15 @@ def print_results(console: Console, result: RunResult, audio: Path | None = None
         )
         counts = map(str, (test.substitutions, test.deletions, test.insertions))
         table.add_row(name, *rates, *counts, f"{test.character_error_rate:.1%}", system.decoder)
-    console.print(table)
+    return table
+
+
+def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
+    rescores = any(system.rescored for system in result.systems.values())
+    for heading, names in by_pass(result.systems).items():
+        console.print(
+            _table(heading.capitalize() if rescores else None, {name: result.systems[name] for name in names})
+        )
     if result.corpus["speaker_dependent"]:
         console.print("These figures are speaker-dependent: voices in dev or test are also in train.")
     for name, value in result.perplexity.items():

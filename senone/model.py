@@ -2,35 +2,73 @@
 
 import json
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from senone.errors import InputError
 from senone.files import write_atomically
 from senone.lattice.lattice import Weights
-from senone.lattice.settings import DecisionSettings
+from senone.lattice.settings import DecisionSettings, NeuralRescoringSettings
 from senone.search.settings import SearchSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only a model with a neural language model or with members needs it. The others are of version 1.
 GRAPH_FILE = "graph.safetensors"
 NGRAM_FILE = "ngram.safetensors"
 # A model that rescores its lattices has the n-gram model of its graph, and a larger one.
 RESCORING_FILES = ("graph_ngram.safetensors", "large_ngram.safetensors")
+NEURAL_FILES = RNNLM_FILE, INTERPOLATION_FILE = "rnnlm.safetensors", "interpolation.json"
+TRAINING_AUDIO_FILE = "training_audio.json"
+
+
+def member_folder(name: str) -> str:
+    """Where in a combination's folder this member lies, as a first-pass model."""
+    return f"member-{name}"
+
+
+class Interpolation(BaseModel):
+    """`interpolation.json`: how the neural language model is mixed with the larger n-gram model."""
+
+    format_version: Literal[1] = 1
+    settings: NeuralRescoringSettings  # With its weight
+    perplexities: dict[str, float]  # On dev
+
+
+class TrainingAudio(BaseModel):
+    """`training_audio.json`: a digest of each recording that the model was trained on."""
+
+    format_version: Literal[1] = 1
+    digests: list[str]
 
 
 class ModelCard(BaseModel):
     """`model.json`: how to search with the files beside it, and where they came from."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     system: str
     search: SearchSettings
     weights: Weights
     decision: DecisionSettings
     rescores: bool = False
+    rnnlm: bool = False  # Whether it rescores with a neural language model too
+    # Of a combination: each member's share of the vote.
+    members: dict[Annotated[str, Field(pattern=r"^[\w+-]+$")], Annotated[float, Field(ge=0, le=1)]] = {}
     description: dict[str, JsonValue] = {}
 
+    def without_rescoring(self) -> "ModelCard":
+        return self.model_copy(update={"rescores": False, "rnnlm": False})
+
+    def check_single(self, folder: Path, purpose: str) -> None:
+        """Refuse a combination, for a purpose that needs one acoustic model."""
+        if self.members:
+            raise InputError(
+                f"{folder} combines {', '.join(self.members)}, and {purpose} needs one acoustic model. "
+                f"Use a member, such as {folder / member_folder(max(self.members, key=self.members.__getitem__))}."
+            )
+
     def save(self, folder: Path) -> None:
-        write_atomically(folder / "model.json", self.model_dump_json(indent=2))
+        card = self.model_copy(update={"format_version": FORMAT_VERSION if self.rnnlm or self.members else 1})
+        write_atomically(folder / "model.json", card.model_dump_json(indent=2))
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":

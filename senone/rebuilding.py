@@ -13,7 +13,7 @@ from senone.language.arpa import read_arpa
 from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
 from senone.language.preparation import decoding_graph, prepare_vocabulary
 from senone.language.vocabulary import Vocabulary
-from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard
+from senone.model import GRAPH_FILE, NEURAL_FILES, RESCORING_FILES, ModelCard, member_folder
 from senone.search.graph import Graph
 from senone.tensors import save_record
 from senone.transcription.loading import reading_model
@@ -24,6 +24,7 @@ class Rebuilt(NamedTuple):
     vocabulary: Vocabulary
     graph: Graph
     warnings: tuple[str, ...]
+    members: tuple["Rebuilt", ...] = ()  # Of a combination, which has the first one's vocabulary, graph and warnings.
 
 
 def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, grammar: Path | None = None) -> Rebuilt:
@@ -31,6 +32,12 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
     if lm and grammar:
         raise InputError("Give a language model or a grammar, not both.")
     card = ModelCard.load(folder)
+    # The scores were those of the old words, and rescoring takes the old language model's costs off.
+    changes = {name: path.name for name, path in {"lexicon": lexicon, "lm": lm, "grammar": grammar}.items() if path}
+    card = card.model_copy(update={"description": {"data": card.description.get("data"), "rebuilt_with": changes}})
+    card = card.without_rescoring() if lm or grammar else card
+    if members := tuple(rebuild(folder / member_folder(name), lexicon, lm, grammar) for name in card.members):
+        return members[0]._replace(card=card, members=members)
     with reading_model(folder):
         hmm, usage, vocabulary = Hmm.load(folder), load_usage(folder), Vocabulary.load(folder)
     given = read_lexicon_for(lexicon, hmm.phones) if lexicon else {}
@@ -48,10 +55,6 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
         vocabulary = replace(vocabulary, lexicon={word: known[word] for word in vocabulary.lexicon})
         unused = sorted(given.keys() - vocabulary.lexicon.keys())
         notes["of the lexicon cannot be recognised until a language model or grammar has them"] = unused
-    # The scores were those of the old words, and rescoring takes the old language model's costs off.
-    changes = {name: path.name for name, path in {"lexicon": lexicon, "lm": lm, "grammar": grammar}.items() if path}
-    description = {"data": card.description.get("data"), "rebuilt_with": changes}
-    card = card.model_copy(update={"rescores": card.rescores and not language, "description": description})
     warnings = tuple(filter(None, (describe_words(words, note) for note, words in notes.items())))
     return Rebuilt(card, vocabulary, decoding_graph(vocabulary, hmm, usage), warnings)
 
@@ -65,10 +68,18 @@ def save_rebuilt(rebuilt: Rebuilt, source: Path, out: Path) -> None:
     """Write a new model folder, with the acoustic model of `source`. It is no model until its card is there."""
     check_unused(out)
     out.mkdir(parents=True, exist_ok=True)
-    stale = {"model.json", "_manifest.json", GRAPH_FILE, *(() if rebuilt.card.rescores else RESCORING_FILES)}
+    stale = {
+        "model.json",
+        "_manifest.json",
+        GRAPH_FILE,
+        *(() if rebuilt.card.rescores else RESCORING_FILES + NEURAL_FILES),
+    }
     for path in source.iterdir():
         if path.is_file() and path.name not in stale and path.suffix != PARTIAL_SUFFIX:
             shutil.copyfile(path, out / path.name)
     rebuilt.vocabulary.save(out)
-    save_record(rebuilt.graph, out / GRAPH_FILE)
+    for name, member in zip(rebuilt.card.members, rebuilt.members, strict=True):
+        save_rebuilt(member, source / member_folder(name), out / member_folder(name))
+    if not rebuilt.members:
+        save_record(rebuilt.graph, out / GRAPH_FILE)
     rebuilt.card.save(out)

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,26 +17,27 @@ from senone.decoder import Decoder
 from senone.errors import InputError
 from senone.features.spectral import FeatureExtractor
 from senone.language.vocabulary import load_words
+from senone.lattice.combination import combine
 from senone.lattice.lattice import Lattice
 from senone.lattice.mbr import timed_words
 from senone.lattice.nbest import n_best as best_sentences
-from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard
+from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard, member_folder
+from senone.rescorers import LatticeRescorer, load_rescorer
 from senone.search.engines import choose_engine
 from senone.search.graph import Graph
 from senone.search.loops import repeat_sentences
 from senone.tensors import load_record
 from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
+from senone.transcription.joint import JointExtractor
 from senone.transcription.loading import reading_model
 from senone.transcription.pauses import cut_at_pauses
 from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
 from senone.transcription.room_tone import RoomTone
 
-if TYPE_CHECKING:
-    from senone.lattice.rescoring import Rescorer
-
 File = str | PathLike[str]
+Piece = tuple[Floats, bool]  # Raw frames, and whether they were cut from a longer recording.
 
 
 class Decoded(NamedTuple):
@@ -62,7 +63,7 @@ class Recognizer:
         model: AcousticModel,
         graph: Graph,
         words: Sequence[str],
-        rescorer: "Rescorer | None" = None,
+        rescorer: LatticeRescorer | None = None,
         warnings: Sequence[str] = (),
     ) -> None:
         self.card, self.model, self.graph, self.words = card, model, graph, words
@@ -86,27 +87,27 @@ class Recognizer:
         A `lexicon`, an ARPA `lm` or a `grammar` takes the place of the model's own. `warnings` then names the words
         that were guessed or left out.
         """
-        folder, rescorer = Path(path), None
+        folder = Path(path)
         card = ModelCard.load(folder)
+        if card.members:
+            members = [
+                cls.load(folder / member_folder(name), engine, lexicon=lexicon, lm=lm, grammar=grammar)
+                for name in card.members
+            ]
+            card = card.without_rescoring() if lm or grammar else card
+            with reading_model(folder):
+                return Combination(card, members, _own_rescorer(card, folder, members[0].words))
         warnings: Sequence[str] = ()
         if lexicon or lm or grammar:
             from senone.rebuilding import rebuild
 
-            card, vocabulary, graph, warnings = rebuild(
-                folder, *(Path(f) if f else None for f in (lexicon, lm, grammar))
-            )
-            words = vocabulary.words
+            rebuilt = rebuild(folder, *(Path(f) if f else None for f in (lexicon, lm, grammar)))
+            card, words, graph, warnings = rebuilt.card, rebuilt.vocabulary.words, rebuilt.graph, rebuilt.warnings
         else:
             with reading_model(folder):
                 graph, words = load_record(Graph, folder / GRAPH_FILE), load_words(folder)
         with reading_model(folder):
-            model = AcousticModel.load(folder)
-            if card.rescores:
-                from senone.language.ngram import NgramModel
-                from senone.lattice.rescoring import Rescorer
-
-                old, new = (NgramModel.load(folder / name) for name in RESCORING_FILES)
-                rescorer = Rescorer(old, new, words)
+            model, rescorer = AcousticModel.load(folder), _own_rescorer(card, folder, words)
         search = card.search.model_copy(update={"engine": choose_engine(engine)})
         return cls(card.model_copy(update={"search": search}), model, graph, words, rescorer, warnings)
 
@@ -166,25 +167,23 @@ class Recognizer:
     def decode(self, recordings: Sequence[Recording], one_speaker: bool, workers: int = 1) -> list[Decoded]:
         """Unless they are known to be of `one_speaker`, the pieces of a long recording are adapted to one by one."""
         cuts = [cut_at_pauses(each.frames, self.extractor.settings) for each in recordings]
-        pieces = [
-            (self.room_tone.fill(each.frames[cut]), True) if len(own) > 1 else (each.frames, False)
-            for each, own in zip(recordings, cuts, strict=True)
-            for cut in own
-        ]
-
-        def search(speaker: list[tuple[Floats, bool]]) -> list[Lattice]:
-            raw, continuous = zip(*speaker, strict=True)
-            return list(map(self.rescore, self._decoder(any(continuous)).lattices([raw])))
-
+        pieces = [(each.frames[cut], len(own) > 1) for each, own in zip(recordings, cuts, strict=True) for cut in own]
         speakers = [pieces] if one_speaker and pieces else [[piece] for piece in pieces]
-        lattices = chain.from_iterable(in_threads(search, speakers, workers))
+        lattices = chain.from_iterable(in_threads(self._search, speakers, workers))
         return [
             Decoded([(cut.start, next(lattices)) for cut in own], each.seconds)
             for each, own in zip(recordings, cuts, strict=True)
         ]
 
+    def _search(self, speaker: Sequence[Piece]) -> list[Lattice]:
+        raw = [self.room_tone.fill(frames) if is_cut else frames for frames, is_cut in speaker]
+        return self._rescored(list(self._decoder(any(is_cut for _, is_cut in speaker)).lattices([raw])))
+
     def rescore(self, lattice: Lattice) -> Lattice:
-        return self.rescorer.rescore(lattice) if self.rescorer else lattice
+        return self._rescored([lattice])[0]
+
+    def _rescored(self, lattices: list[Lattice]) -> list[Lattice]:
+        return self.rescorer.rescore_all(lattices) if self.rescorer else lattices
 
     def read(self, decoded: Decoded, n_best: int = 0) -> Transcript:
         """The words that the model's decision rule chooses, as when training scored it."""
@@ -204,3 +203,33 @@ class Recognizer:
             for _, lattice in decoded.pieces
         ]
         return Transcript(words, decoded.seconds, join_alternatives(pieces, n_best))
+
+
+class Combination(Recognizer):
+    """What `Recognizer.load` gives for a combined model. Its `model` and `graph` are only its first member's."""
+
+    def __init__(self, card: ModelCard, members: Sequence[Recognizer], rescorer: LatticeRescorer | None) -> None:
+        first = members[0]
+        if any(each.words != first.words for each in members):
+            raise ValueError("its members differ in their words")
+        super().__init__(card, first.model, first.graph, first.words, rescorer, first.warnings)
+        self.members = members
+        self.extractor: JointExtractor = JointExtractor([each.extractor for each in members])
+
+    @cached_property
+    def continuous_graph(self) -> Graph:
+        raise InputError("A stream is searched with one acoustic model, and this model has several. Use a member.")
+
+    def _search(self, speaker: Sequence[Piece]) -> list[Lattice]:
+        found = []
+        for member in self.members:
+            columns = self.extractor.columns[member.extractor.settings]
+            own = [(np.ascontiguousarray(frames[:, columns]), is_cut) for frames, is_cut in speaker]
+            found.append(self._rescored(member._search(own)))
+        weights, shares = [each.card.weights for each in self.members], list(self.card.members.values())
+        return [combine(lattices, weights, shares) for lattices in zip(*found, strict=True)]
+
+
+def _own_rescorer(card: ModelCard, folder: Path, words: Sequence[str]) -> LatticeRescorer | None:
+    old, new = (folder / name for name in RESCORING_FILES)
+    return load_rescorer(old, new, folder if card.rnnlm else None, words) if card.rescores else None

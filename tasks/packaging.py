@@ -1,13 +1,24 @@
 """The stage `model/SYSTEM`: a folder that users can take away."""
 
 import shutil
+from pathlib import Path
 
-from senone.lattice.lattice import Weights
 from senone.lattice.settings import DecisionSettings
-from senone.model import NGRAM_FILE, RESCORING_FILES, ModelCard
+from senone.model import (
+    NEURAL_FILES,
+    NGRAM_FILE,
+    RESCORING_FILES,
+    TRAINING_AUDIO_FILE,
+    ModelCard,
+    TrainingAudio,
+    member_folder,
+)
 from senone.search.settings import SearchSettings
+from storage.digests import UNREADABLE
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
+from tasks.scoring import weights_of
+from tasks.sources import Recording
 
 
 def package_model(
@@ -19,23 +30,59 @@ def package_model(
     search: SearchSettings,
     decision: DecisionSettings,
     data: Source[dict],
+    audio: Source[list[list[Recording]]],
     dev: Artifact,
     test: Artifact,
     old: Artifact | None = None,
     new: Artifact | None = None,
+    neural: Artifact | None = None,
 ) -> Summary:
-    for artifact in (acoustic, vocabulary, graph):
+    """`audio` is what it was trained on."""
+    for artifact in filter(None, (acoustic, vocabulary, graph, neural)):
         for name in artifact.sizes.keys() - {part.name for part in artifact.parts}:
             shutil.copyfile(artifact.path / name, job.folder / name)
     for lm, name in zip((old, new), RESCORING_FILES, strict=True):
         if lm:
             shutil.copyfile(lm.path / NGRAM_FILE, job.folder / name)
+    heard = TrainingAudio(digests=sorted({digest for shard in audio.value for _, digest in shard} - {UNREADABLE}))
+    (job.folder / TRAINING_AUDIO_FILE).write_text(heard.model_dump_json())
     ModelCard(
         system=job.identity.stage.rpartition("/")[2],
         search=search.model_copy(update={"engine": "auto"}),
-        weights=Weights(**weights.summary),
+        weights=weights_of(weights),
         decision=decision,
         rescores=new is not None,
+        rnnlm=neural is not None,
         description={"data": data.value, "dev": dev.summary, "test": test.summary},
     ).save(job.folder)
     return {}
+
+
+def package_combination(
+    job: Job, members: dict[str, Artifact], weights: Artifact, decision: DecisionSettings, dev: Artifact, test: Artifact
+) -> Summary:
+    """The members' language models for rescoring are the same, and large, so the folder has them once."""
+    first, shared = next(iter(members.values())), {*RESCORING_FILES, *NEURAL_FILES}
+    _copy(first, shared | {TRAINING_AUDIO_FILE, "words.json"}, job.folder)
+    for name, member in members.items():
+        _copy(member, member.sizes.keys() - shared, folder := job.folder / member_folder(name))
+        card = ModelCard.load(member.path)
+        # Its scores were those of its rescored lattices.
+        description = {"data": card.description["data"]} if card.rescores else card.description
+        card.without_rescoring().model_copy(update={"system": name, "description": description}).save(folder)
+    card = ModelCard.load(first.path)
+    own = {
+        "system": job.identity.stage.rpartition("/")[2],
+        "weights": weights_of(weights),
+        "decision": decision,
+        "members": weights.summary["shares"],
+        "description": card.description | {"dev": dev.summary, "test": test.summary},
+    }
+    card.model_copy(update=own).save(job.folder)
+    return {}
+
+
+def _copy(model: Artifact, names: set[str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names & model.sizes.keys():
+        shutil.copyfile(model.path / name, folder / name)

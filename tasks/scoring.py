@@ -16,6 +16,10 @@ from tasks.sources import Text
 Ids = Source[list[list[str]]]
 
 
+def weights_of(tuned: Artifact) -> Weights:
+    return Weights(*(tuned.summary[name] for name in Weights._fields))
+
+
 def tune_weights(
     job: Job, lattices: Artifact, vocabulary: Artifact, transcripts: Source[Text], shards: Ids, search_weight: float
 ) -> Summary:
@@ -37,9 +41,7 @@ def score_split(
 ) -> Summary:
     """Writes hypotheses.txt, references.txt and score.json."""
     work = _work(lattices, transcripts, shards)
-    found = job.cluster.map(
-        read_words, work, vocabulary.path, Weights(**weights.summary), settings, progress=job.progress
-    )
+    found = job.cluster.map(read_words, work, vocabulary.path, weights_of(weights), settings, progress=job.progress)
     hypotheses = {id_: words for part, _ in found for id_, words in part.items()}
     references = transcripts.value
     write_transcripts(job.folder / "hypotheses.txt", {id_: hypotheses[id_] for id_ in references})

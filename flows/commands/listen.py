@@ -37,7 +37,7 @@ def listen(
     """Recognise live audio, and print each utterance when it ends."""
     if source and (microphone or device):
         raise InputError(f"Listen either to {source} or to the microphone.")
-    recognizer = using.load_recognizer(model, lexicon, lm, grammar)
+    recognizer = using.load_recognizer(model, lexicon, lm, grammar, streaming=True)
 
     from senone.streaming.listener import Listener
     from senone.streaming.sources import read_microphone

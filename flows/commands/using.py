@@ -52,10 +52,15 @@ def starting() -> Iterator[None]:
         gc.enable()
 
 
-def load_recognizer(model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None) -> "Recognizer":
+def load_recognizer(
+    model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None, streaming: bool = False
+) -> "Recognizer":
     with starting():
+        from senone.model import ModelCard
         from senone.recognizer import Recognizer
 
+        if streaming:
+            ModelCard.load(model).check_single(model, "listening")
         recognizer = Recognizer.load(model, lexicon=lexicon, lm=lm, grammar=grammar)
     for warning in recognizer.warnings:
         warn(f"Warning: {warning}")
@@ -69,7 +74,7 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
         from senone.model import ModelCard
         from senone.transcription.inputs import read_corpus
 
-    ModelCard.load(model)
+    ModelCard.load(model).check_single(model, "alignment")
     utterances = read_corpus(corpus, problems := Problems())
     problems.raise_if_fatal()
     words = {word for each in utterances for word in each.words}

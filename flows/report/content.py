@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from flows.names import by_pass, split_name
 from flows.report.charts import bars, curves
 from flows.report.document import Block, Excerpt, Figure, Figures, Paragraph, Section, Table
 from flows.report.spectrogram import draw_portrait
@@ -58,9 +59,16 @@ def write_sections(run: Run) -> list[Section]:
 
 def _results(run: Run, best: str) -> Iterator[Block]:
     dev, test = (run.score(best, split).summary for split in _SPLITS)
+    first_passes = [name for name in run.systems if not split_name(name)[1]]
+    plain = min(first_passes, key=lambda name: run.score(name, "dev").summary["error_rate"], default=best)
     yield Paragraph(
         f"The best system on dev is {best}, with a word error rate (WER) of {dev['error_rate']:.1%} there "
         f"and {test['error_rate']:.1%} on test."
+        + (
+            f" Without rescoring it is {plain}, with {run.score(plain, 'test').summary['error_rate']:.1%} on test."
+            if split_name(best)[1] and first_passes
+            else ""
+        )
         + (f" See Corpus for {_count(len(run.warnings), 'warning')}." if run.warnings else "")
     )
     qualifier = ", speaker-dependent" if run.corpus["speaker_dependent"] else ""
@@ -71,27 +79,30 @@ def _results(run: Run, best: str) -> Iterator[Block]:
             caution=True,
         )
     columns = ("System", "WER", "95% interval", "CER", "Sub", "Del", "Ins", "Oracle WER", "Parameters")
-    rows = [
-        [*_score_row(run, name, "test"), f"{run.score(name, 'dev').summary['error_rate']:.1%}"] for name in run.systems
-    ]
-    title = f"Test, {_count(test['words'], 'word')}{qualifier}"
-    yield Table(title, (*columns, "Dev WER"), rows, range(1, 10), key="wer-table")
-    rates = {split: {name: _rate(run.score(name, split).summary) for name in run.systems} for split in _SPLITS}
-    highest = max(max(each) for split in rates.values() for each in split.values())
-    yield Figures(
-        [Figure(f"{split.title()} WER and 95% interval{qualifier}", bars(rates[split], highest)) for split in _SPLITS]
-    )
+    apart = len(first_passes) < len(run.systems)
+    groups = {(f", {heading}" if apart else "") + qualifier: names for heading, names in by_pass(run.systems).items()}
+    highest = max(max(_rate(run.score(name, split).summary)) for name in run.systems for split in _SPLITS)
+    for (label, names), key in zip(groups.items(), ("wer-table", "rescored-wer-table"), strict=False):
+        rows = [
+            [*_score_row(run, name, "test"), f"{run.score(name, 'dev').summary['error_rate']:.1%}"] for name in names
+        ]
+        yield Table(f"Test, {_count(test['words'], 'word')}{label}", (*columns, "Dev WER"), rows, range(1, 10), key=key)
+        rates = {split: {name: _rate(run.score(name, split).summary) for name in names} for split in _SPLITS}
+        yield Figures(
+            [Figure(f"{split.title()} WER and 95% interval{label}", bars(rates[split], highest)) for split in _SPLITS]
+        )
     for name, summary in run.summaries("perplexity").items():
         unknown = summary["unknown_words"]
         yield Paragraph(
             f"The language model ({name}) has a dev perplexity of {summary['value'] or math.inf:,.1f}."
             + (f" It lacks {unknown:,} of the words spoken there." if unknown else "")
         )
-    rows = [_score_row(run, name, "dev") for name in run.systems]
-    yield Table(f"Dev, {_count(dev['words'], 'word')}{qualifier}", columns, rows, range(1, 9), folded=True)
-    if rows := [row for split in _SPLITS for row in _speaker_rows(run, split)]:
-        heads = ("Speaker", "Split", "Words", *run.systems)
-        yield Table(f"WER by speaker{qualifier}", heads, rows, range(2, len(heads)), folded=True)
+    for label, names in groups.items():
+        rows = [_score_row(run, name, "dev") for name in names]
+        yield Table(f"Dev, {_count(dev['words'], 'word')}{label}", columns, rows, range(1, 9), folded=True)
+        if rows := [row for split in _SPLITS for row in _speaker_rows(run, names, split)]:
+            heads = ("Speaker", "Split", "Words", *names)
+            yield Table(f"WER by speaker{label}", heads, rows, range(2, len(heads)), folded=True)
 
 
 def _rate(summary: Mapping[str, Any]) -> tuple[float, float, float]:
@@ -114,8 +125,8 @@ def _score_row(run: Run, system: str, split: str) -> list[str]:
     ]
 
 
-def _speaker_rows(run: Run, split: str) -> list[list[str]]:
-    files = (run.score(system, split).path / "score.json" for system in run.systems)
+def _speaker_rows(run: Run, names: Sequence[str], split: str) -> list[list[str]]:
+    files = (run.score(name, split).path / "score.json" for name in names)
     systems = [Score.model_validate_json(file.read_bytes()).speakers for file in files]
     return [
         [speaker, split, f"{counts.words:,}", *(f"{each[speaker].error_rate:.1%}" for each in systems)]
@@ -177,7 +188,7 @@ def _training(run: Run) -> Iterator[Block]:
         if epochs := summary.get("epochs"):
             losses = {"train": "train_loss", "held out": "held_out_loss"}
             series = {name: [epoch[field] for epoch in epochs] for name, field in losses.items()}
-            figures.append(Figure(f"{system}: loss, in nats a frame", curves(series, "Epoch")))
+            figures.append(Figure(f"{system}: loss, in nats a {summary.get('unit', 'frame')}", curves(series, "Epoch")))
     if figures:
         yield Figures(figures)
         yield Paragraph(

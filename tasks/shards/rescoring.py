@@ -2,20 +2,31 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from senone.files import replacing
-from senone.language.ngram import NgramModel
 from senone.language.vocabulary import load_words
-from senone.lattice.rescoring import Rescorer
+from senone.rescorers import LatticeRescorer, load_rescorer
 from storage.lattices import read_lattices, write_lattices
 
 
+class Models(NamedTuple):
+    """What a rescorer is made of."""
+
+    old: Path
+    new: Path
+    neural: Path | None
+    vocabulary: Path
+    digest: str  # Of them all.
+
+
 @lru_cache(maxsize=1)
-def _rescorer(old: Path, new: Path, vocabulary: Path) -> Rescorer:
-    return Rescorer(NgramModel.load(old), NgramModel.load(new), load_words(vocabulary))
+def _rescorer(models: Models) -> LatticeRescorer:
+    return load_rescorer(models.old, models.new, models.neural, load_words(models.vocabulary))
 
 
-def rescore_shard(part: Path, output: Path, old: Path, new: Path, vocabulary: Path) -> None:
-    rescorer = _rescorer(old, new, vocabulary)
+def rescore_shard(part: Path, output: Path, models: Models) -> None:
+    lattices = read_lattices(part)
+    rescored = _rescorer(models).rescore_all(list(lattices.values()))
     with replacing(output / part.name) as path:
-        write_lattices(path, {id_: rescorer.rescore(lattice) for id_, lattice in read_lattices(part).items()})
+        write_lattices(path, dict(zip(lattices, rescored, strict=True)))
