@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from flows.networks import wire_network
+from flows.refinement import CRITERIA, check_refinable, wire_refinement
 from flows.wiring import Acoustics, Wiring
 from tasks.gmm import train_gmm
 
@@ -31,8 +32,12 @@ SYSTEMS: dict[str, Callable[[Wiring, str], Acoustics]] = {
 
 def system_names() -> list[str]:
     """Every name that `wire_acoustics` takes."""
-    return list(SYSTEMS)
+    return [*SYSTEMS, *(f"{name}+{criterion}" for name in SYSTEMS for criterion in CRITERIA)]
 
 
 def wire_acoustics(wiring: Wiring, name: str) -> Acoustics:
-    return SYSTEMS[name](wiring, name)
+    base, _, criterion = name.partition("+")
+    if not criterion:
+        return SYSTEMS[name](wiring, name)
+    check_refinable(wiring.recipe, base, criterion)
+    return wire_refinement(wiring, base, wire_acoustics(wiring, base), criterion)

@@ -10,6 +10,27 @@ from senone.sums import Sums
 
 _BLOCK_FRAMES = 1024
 _LEAST_POSTERIOR = 1e-3
+_NO_INTS = np.zeros(0, dtype=np.int32)
+
+
+class Accumulator:
+    """Counts and moments of each Gaussian. A pair is a row of some frames' moments, and a senone."""
+
+    def __init__(self, mixtures: Mixtures) -> None:
+        self._linear = mixtures.linear
+        self.counts, self._totals = np.zeros(len(self._linear.constants)), np.zeros(self._linear.coefficients.shape)
+        self.moments = self._totals[:, : mixtures.num_moments]
+
+    def add(self, moments: Floats, rows: Ints, senones: Ints, weights: Floats, summed: Floats | None = None) -> Floats:
+        """Share each pair's weight among its Gaussians, and return the (pairs,) log-likelihoods."""
+        pairs, likelihoods = (rows, senones, weights.astype(np.float32)), np.empty(len(rows))
+        summed = moments if summed is None else summed
+        _accumulate(self._linear, moments, pairs, summed, self.counts, self._totals, likelihoods, _NO_INTS)
+        return likelihoods
+
+    def likelihoods(self, moments: Floats, rows: Ints, senones: Ints) -> Floats:
+        """Adds nothing."""
+        return self.add(moments, rows, senones, np.zeros(len(rows)))
 
 
 def gaussian_sums(mixtures: Mixtures, frames: Floats, senones: Ints, observed: Floats | None = None) -> Sums:
@@ -17,16 +38,13 @@ def gaussian_sums(mixtures: Mixtures, frames: Floats, senones: Ints, observed: F
 
     With `observed`, the frames give the posteriors and `observed` the moments: the same Gaussians, on other features.
     """
-    linear = mixtures.linear
-    counts, totals, likelihood = np.zeros(len(linear.constants)), np.zeros(linear.coefficients.shape), 0.0
+    sums, likelihood = Accumulator(mixtures), 0.0
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
         moments = mixtures.moments(frames[block])
-        summed = moments if observed is None else mixtures.moments(observed[block])
-        likelihood += _accumulate(
-            linear, moments, senones[block], summed, counts, totals, np.empty(len(moments), np.int32)
-        )
-    return Sums.of(counts=counts, moments=totals[:, : mixtures.num_moments], likelihood=likelihood)
+        summed = None if observed is None else mixtures.moments(observed[block])
+        likelihood += sums.add(moments, *_each_frame(senones[block]), summed).sum()
+    return Sums.of(counts=sums.counts, moments=sums.moments, likelihood=likelihood)
 
 
 def best_gaussians(mixtures: Mixtures, frames: Floats, senones: Ints) -> Ints:
@@ -34,39 +52,53 @@ def best_gaussians(mixtures: Mixtures, frames: Floats, senones: Ints) -> Ints:
     best = np.empty(len(frames), dtype=np.int32)
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
-        moments = mixtures.moments(frames[block])
-        _accumulate(mixtures.linear, moments, senones[block], moments, np.zeros(0), np.zeros((0, 0)), best[block])
+        moments, pairs, unused = mixtures.moments(frames[block]), _each_frame(senones[block]), np.zeros(0)
+        _accumulate(mixtures.linear, moments, pairs, moments, unused, np.zeros((0, 0)), unused, best[block])
     return best
+
+
+def _each_frame(senones: Ints) -> tuple[Ints, Ints, Floats]:
+    return np.arange(len(senones), dtype=np.int32), senones, np.ones(len(senones), dtype=np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _accumulate(
-    linear: LinearScores, moments: Floats, senones: Ints, summed: Floats, counts: Floats, totals: Floats, best: Ints
-) -> float:
-    """Add to `counts` and `totals` or, if they are empty, fill `best`. Returns the log-likelihood."""
+    linear: LinearScores,
+    moments: Floats,
+    pairs: tuple[Ints, Ints, Floats],
+    summed: Floats,
+    counts: Floats,
+    totals: Floats,
+    likelihoods: Floats,
+    best: Ints,
+) -> None:
+    """Add to `counts` and `totals` and fill `likelihoods` or, if those are empty, fill `best`."""
     densities = np.empty(len(linear.constants), dtype=np.float32)
-    likelihood = 0.0
-    for frame in range(len(moments)):
-        first, end = np.uint32(linear.offsets[senones[frame]]), np.uint32(linear.offsets[senones[frame] + 1])
-        peak = _score_rows(linear, moments, frame, senones[frame], densities)
+    rows, senones, weights = pairs
+    for pair in range(len(rows)):
+        frame, senone = np.uint32(rows[pair]), senones[pair]
+        first, end = np.uint32(linear.offsets[senone]), np.uint32(linear.offsets[senone + 1])
+        peak = _score_rows(linear, moments, frame, senone, densities)
         if len(counts) == 0:
             for gaussian in range(first, end):
                 if densities[gaussian] == peak:
-                    best[frame] = gaussian
+                    best[pair] = gaussian
             continue
         total = np.float32(0)
         for gaussian in range(first, end):
             behind = densities[gaussian] - peak
             densities[gaussian] = np.exp(behind) if behind > np.log(_LEAST_POSTERIOR) else 0
             total += densities[gaussian]
-        likelihood += peak + np.log(total)
+        likelihoods[pair] = peak + np.log(total)
+        if weights[pair] == 0:
+            continue
+        total /= weights[pair]
         for gaussian in range(first, end):
             if densities[gaussian] > 0:
                 posterior = densities[gaussian] / total
                 counts[gaussian] += posterior
                 for i in range(summed.shape[1]):
                     totals[gaussian, i] += posterior * summed[frame, i]
-    return likelihood
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

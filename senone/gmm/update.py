@@ -26,13 +26,13 @@ def reestimate(mixtures: Mixtures, sums: Sums, settings: GmmSettings, keep_all: 
     starved = np.flatnonzero(borrowed)
     moments[starved] += borrowed[starved, None] * overall
     counts = counts + borrowed
-    means, covariances = _central((moments / counts[:, None]), dimension, mixtures.full)
-    variances = _diagonal(covariances)
+    means, covariances = central_moments((moments / counts[:, None]), dimension, mixtures.full)
+    variances = diagonals(covariances)
 
     senone_counts = np.bincount(senones, counts)
     pooled = sum_rows(variances * counts[:, None], senones, len(senone_counts)) / senone_counts[:, None]
     trust = (counts / (counts + settings.variance_prior_frames))[:, None]
-    floor = settings.variance_floor * _diagonal(_central(overall[None], dimension, mixtures.full)[1]) + 1e-8
+    floor = settings.variance_floor * diagonals(central_moments(overall[None], dimension, mixtures.full)[1]) + 1e-8
     smoothed = np.maximum(trust * variances + (1 - trust) * pooled[senones], floor)
     if settings.covariance == "spherical":
         smoothed[:] = smoothed.mean(axis=1, keepdims=True)
@@ -94,7 +94,7 @@ def _ranks(values: Floats, offsets: Ints) -> Ints:
     return ranks
 
 
-def _central(moments: Floats, dimension: int, full: bool) -> tuple[Floats, Floats]:
+def central_moments(moments: Floats, dimension: int, full: bool) -> tuple[Floats, Floats]:
     """Means and covariances from (G, F) average moments."""
     means, second = moments[:, :dimension], moments[:, dimension:]
     if not full:
@@ -105,5 +105,5 @@ def _central(moments: Floats, dimension: int, full: bool) -> tuple[Floats, Float
     return means, products - means[:, :, None] * means[:, None, :]
 
 
-def _diagonal(covariances: Floats) -> Floats:
+def diagonals(covariances: Floats) -> Floats:
     return np.diagonal(covariances, axis1=1, axis2=2).copy() if covariances.ndim == 3 else covariances

@@ -1,0 +1,58 @@
+"""Lattices of the training data in Parquet: one row an utterance, and one list column for each array."""
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from senone.arrays import offsets_of
+from senone.sequence.lattice import Paths, StateLattice
+from storage.parquet import read_table, write_table
+
+FORMAT_VERSION = 1
+_NAMES = [*StateLattice._fields[:-1], *Paths._fields]
+_DTYPES = [np.float32 if name.endswith("costs") else np.int32 for name in _NAMES]
+
+
+def write_state_lattices(path: Path, lattices: Mapping[str, StateLattice]) -> None:
+    columns, rows = {"id": pa.array(list(lattices), pa.string())}, list(map(_arrays, lattices.values()))
+    for index, (name, dtype) in enumerate(zip(_NAMES, _DTYPES, strict=True)):
+        values = np.concatenate([np.empty(0, dtype), *(row[index] for row in rows)], dtype=dtype)
+        columns[name] = pa.LargeListArray.from_arrays(offsets_of([len(row[index]) for row in rows]), values)
+    write_table(path, pa.table(columns), FORMAT_VERSION)
+
+
+def read_state_lattices(path: Path) -> dict[str, StateLattice]:
+    """By utterance id, in the order written."""
+    table, columns = read_table(path, FORMAT_VERSION), []
+    for name in _NAMES:
+        column = table[name].combine_chunks()
+        # Writable, like the search's arrays: Numba would compile its kernels again for read-only ones.
+        values = column.values.to_numpy(zero_copy_only=False, writable=True)
+        columns.append(np.split(values, column.offsets.to_numpy()[1:-1]))
+    return {id_: _lattice([each[row] for each in columns]) for row, id_ in enumerate(table["id"].to_pylist())}
+
+
+def map_state_lattices(paths: Iterable[Path], scratch: Path) -> dict[str, StateLattice]:
+    """All the files' lattices, mapped from an unpacked copy in `scratch`: together they may be larger than memory."""
+    ids, lengths = [], []
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        for path in paths:
+            for id_, lattice in read_state_lattices(path).items():
+                ids.append(id_)
+                lengths += map(len, _arrays(lattice))
+                file.writelines(array.data for array in _arrays(lattice))
+        file.flush()
+        pieces = iter(np.split(np.asarray(np.memmap(file, np.int32, "c")), np.cumsum(lengths)[:-1]))
+    return {id_: _lattice([next(pieces).view(dtype) for dtype in _DTYPES]) for id_ in ids}
+
+
+def _arrays(lattice: StateLattice) -> list[np.ndarray]:
+    return [*lattice[:-1], *lattice.paths]
+
+
+def _lattice(arrays: Sequence[np.ndarray]) -> StateLattice:
+    rows, senones, errors, reference, reference_costs, *paths = arrays
+    return StateLattice(rows, senones, errors, reference, reference_costs, Paths(*paths))
