@@ -5,6 +5,7 @@ from flows.wiring import Acoustics, Wiring
 from senone.errors import InputError
 from senone.gmm.settings import GmmSettings
 from senone.neural.settings import SubsampledSettings
+from tasks.identity import Action
 from tasks.neural import realign
 from tasks.sequence import find_denominators, make_unigram_graph, refine_gmm, refine_neural
 
@@ -24,6 +25,8 @@ def wire_refinement(wiring: Wiring, name: str, base: Acoustics, criterion: str) 
     """The system `name`, refined by one of the criteria. They share its lattices, and its HMMs stay as they are."""
     own, settings, lexicon = getattr(wiring.recipe, name), wiring.recipe.sequence, wiring.lexicon()
     inputs = {"features": wiring.features(base.features, "train"), "lexicon": lexicon, "acoustic": base.model}
+    refine: Action
+    options: dict[str, object]
     if isinstance(own, GmmSettings):
         alignments = base.model
         refine, options = refine_gmm, {"settings": settings.gmm}

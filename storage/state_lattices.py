@@ -37,7 +37,8 @@ def read_state_lattices(path: Path) -> dict[str, StateLattice]:
 
 def map_state_lattices(paths: Iterable[Path], scratch: Path) -> dict[str, StateLattice]:
     """All the files' lattices, mapped from an unpacked copy in `scratch`: together they may be larger than memory."""
-    ids, lengths = [], []
+    ids: list[str] = []
+    lengths: list[int] = []
     with tempfile.TemporaryFile(dir=scratch) as file:
         for path in paths:
             for id_, lattice in read_state_lattices(path).items():

@@ -78,7 +78,7 @@ def _accumulate(
     for pair in range(len(rows)):
         frame, senone = np.uint32(rows[pair]), senones[pair]
         first, end = np.uint32(linear.offsets[senone]), np.uint32(linear.offsets[senone + 1])
-        peak = _score_rows(linear, moments, frame, senone, densities)
+        peak = _score_rows(linear, moments, frame, senone, densities)  # type: ignore[arg-type]
         if len(counts) == 0:
             for gaussian in range(first, end):
                 if densities[gaussian] == peak:

@@ -21,7 +21,7 @@ class Criterion(NamedTuple):
 
     def __call__(self, lattice: StateLattice, scores: Floats) -> Verdict:
         """From the (cells,) log-likelihoods, which may be off by a constant a row."""
-        scaled, right = scores.astype(float) / self.lm_weight, 1 - lattice.errors
+        scaled, right = scores.astype(float) / self.lm_weight, (1 - lattice.errors).astype(float)
         if self.name == "smbr":
             rivals = forward_backward(lattice.paths, scaled, right)
             return Verdict(rivals.gain, rivals.slopes, rivals.gain)

@@ -132,7 +132,7 @@ class Lattices:
         cells = logits.take(torch.from_numpy(rows * logits.shape[1] + senones).to(logits.device))
         scores = self.scorer.scale * (cells.detach().cpu().numpy() - self.scorer.log_priors[senones])
         parts = np.split(scores, np.cumsum([len(each.rows) for each in lattices])[:-1])
-        verdicts = list(map(self.criterion, lattices, parts))
+        verdicts = [self.criterion(*pair) for pair in zip(lattices, parts, strict=True)]
 
         gradient = torch.from_numpy(np.concatenate([each.gradient for each in verdicts])).to(cells)
         targets = np.concatenate([each.senones[each.reference] for each in lattices], dtype=np.int64)
