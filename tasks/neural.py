@@ -16,11 +16,11 @@ from tasks.shards.speech import training_shards
 def grow_low_rate_tree(
     job: Job, features: Artifact, lexicon: Artifact, alignments: Artifact, settings: LowRateSettings
 ) -> Summary:
-    """Writes HMMs of one state a phone, and all else that a graph is built from."""
+    """Writes the HMMs, and all else that a graph is built from."""
     phones, shards = Hmm.load(alignments.path).phones, training_shards(features, lexicon)
-    sums = job.cluster.total(gather_phones, shards, alignments.path, settings.context == "triphone")
-    senones = settings.senones or low_rate_senones(features.summary["frames"])
-    tree = job.cluster.run(grow_tree, sums, len(phones), 1, senones, settings.min_occurrences)
+    sums = job.cluster.total(gather_phones, shards, alignments.path, settings)
+    senones = settings.senones or low_rate_senones(features.summary["frames"], settings.states)
+    tree = job.cluster.run(grow_tree, sums, len(phones), settings.states, senones, settings.min_occurrences)
     Hmm(phones, tree, Transitions.even(tree.num_senones)).save(job.folder)
     shutil.copyfile(alignments.path / "usage.json", job.folder / "usage.json")
     return {"senones": tree.num_senones, "subsampling": settings.subsampling}

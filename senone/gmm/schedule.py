@@ -26,9 +26,9 @@ def num_senones(settings: GmmSettings, frames: int) -> int:
     return settings.senones or _size_for(frames, 1)
 
 
-def low_rate_senones(frames: int) -> int:
-    """With one state a phone, a tree has fewer to tell apart."""
-    return _size_for(frames, 1) // 2
+def low_rate_senones(frames: int, states: int) -> int:
+    """With fewer states a phone, a tree has fewer to tell apart."""
+    return _size_for(frames, 1) * (1 + states) // 4
 
 
 def num_gaussians(settings: GmmSettings, frames: int) -> int:

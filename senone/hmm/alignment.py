@@ -81,6 +81,15 @@ class Alignment(NamedTuple):
         durations = np.diff(offsets_of(self.durations)[np.append(starts, len(self.steps))]).astype(np.int32)
         return Alignment(np.searchsorted(starts, self.offsets), self.phones[starts], self.steps[starts], durations)
 
+    def with_steps(self, num_steps: int) -> "Alignment":
+        """With each phone's frames shared equally among this many states, unless it has as many already."""
+        if self.steps.max(initial=0) + 1 == num_steps:
+            return self
+        offsets, phones, _, durations = self.whole_phones()
+        shares = np.diff(durations[:, None] * np.arange(num_steps + 1, dtype=np.int32) // num_steps).ravel()
+        steps = np.tile(np.arange(num_steps, dtype=np.int32), len(phones))
+        return Alignment(offsets * num_steps, np.repeat(phones, num_steps), steps, shares)
+
 
 NO_RUNS = np.zeros((0, 3), dtype=np.int32)
 

@@ -9,6 +9,7 @@ from senone.language.lexicon import Lexicon
 from senone.language.ngram import NgramModel
 from senone.language.vocabulary import Vocabulary
 from senone.search.graph import Graph, build_graph
+from senone.search.homophones import prefer_common_homophones
 from senone.search.loops import repeat_silence
 from senone.search.pronunciations import Usage, compile_lexicon
 
@@ -27,4 +28,5 @@ def prepare_vocabulary(
 
 def decoding_graph(vocabulary: Vocabulary, hmm: Hmm, usage: Usage) -> Graph:
     lexicon = compile_lexicon(vocabulary.lexicon, vocabulary.words, hmm.phones, usage)
-    return repeat_silence(build_graph(vocabulary.acceptor, lexicon, hmm.tree), hmm.num_steps)
+    acceptor = prefer_common_homophones(vocabulary.acceptor, vocabulary.words, vocabulary.lexicon, usage)
+    return repeat_silence(build_graph(acceptor, lexicon, hmm.tree), hmm.num_steps)

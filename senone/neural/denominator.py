@@ -23,9 +23,8 @@ class Denominator(NamedTuple):
     initial: Floats  # (states,) where a chunk that is cut at random begins
 
 
-def build_denominator(phones: Alignment, tree: Tree, order: int) -> Denominator:
-    """From alignments with one run a phone."""
-    graph = expand_phones(phone_ngram(phones, order), tree)
+def build_denominator(alignment: Alignment, tree: Tree, order: int) -> Denominator:
+    graph = expand_phones(phone_ngram(alignment.whole_phones(), order), tree)
     size = len(graph.final_costs)
     moves = csr_array(
         (np.exp(-graph.arc_costs, dtype=np.float64), (rows_of(graph.arc_offsets), graph.arc_targets)), (size, size)

@@ -23,7 +23,7 @@ from senone.neural.sizes import Sizes, choose_sizes
 from senone.neural.training import Assessment, train
 
 # Lattice-free MMI makes scores that need no scaling against the LM. This puts them where all the others are.
-_SEQUENCE_SCALE = 14.0
+_SEQUENCE_SCALE = 11.0
 _IGNORED = -100  # By torch's losses.
 
 
@@ -113,7 +113,7 @@ class _Chunks:
         self.sequence, tolerance = None, 0
         if material.denominator:
             assert isinstance(settings, SubsampledSettings)
-            self.sequence = LatticeFreeMmi(material.denominator, log_priors, settings.cross_entropy)
+            self.sequence = LatticeFreeMmi(material.denominator, log_priors, settings.cross_entropy, settings.boost)
             tolerance = settings.tolerance
         self.taught, self.kept = (Tape(part, context, sizes.chunk_targets, step, tolerance) for part in parts)
         self.size = sum(len(example.frames) for example in parts.taught)

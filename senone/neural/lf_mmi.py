@@ -70,7 +70,9 @@ class LatticeFreeMmi:
     The numerator leaves out the n-gram's weights, which hardly differ among its paths, so the loss may be negative.
     """
 
-    def __init__(self, denominator: Denominator, log_priors: Floats, cross_entropy: float) -> None:
+    def __init__(self, denominator: Denominator, log_priors: Floats, cross_entropy: float, boost: float = 0) -> None:
+        """Rivals gain `boost` for each output at which they differ from the aligned phones, which asks for a margin."""
+        self._boost = boost
         self._denominator, self._log_priors, self._cross_entropy = denominator, log_priors, cross_entropy
         self._sums: dict[torch.device, DenominatorSums] = {}
 
@@ -99,6 +101,9 @@ class LatticeFreeMmi:
         wanted = torch.from_numpy(shares * batch.real.T[:, :, None]).to(device, logits.dtype)
         cross_entropy = -(posteriors.gather(2, columns).clamp_(min=1e-30).log_() * wanted).sum()
 
+        by_chunk = likelihoods.transpose(1, 2)
+        for choice, share in zip(columns.split(1, dim=2), wanted.split(1, dim=2), strict=True):
+            by_chunk.scatter_(2, choice, by_chunk.gather(2, choice) * (share * -self._boost).exp_())
         denominator, expected = self._sums[device](likelihoods)
         gradient = posteriors.mul_(self._cross_entropy).add_(expected.transpose(1, 2))
         gradient[times, chunks] = 0

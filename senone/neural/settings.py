@@ -47,10 +47,12 @@ class SpecAugmentSettings(AugmentationSettings):
 
 
 class LowRateSettings(Settings):
-    """The HMMs of `cnn`, `lstm`, `blstm`, `chain` and `best`: one state a phone, at a fraction of the frame rate."""
+    """The HMMs of `cnn`, `lstm`, `blstm`, `chain` and `best`, at a fraction of the frame rate."""
 
     subsampling: int = Field(default=3, ge=1, le=4)
     """The network gives one output for this many frames."""
+    states: int = Field(default=1, ge=1, le=3)
+    """States in each phone's HMM. A phone lasts at least as many outputs."""
     context: Literal["biphone", "triphone"] = "biphone"
     """Whether the tree asks about the phone on the left alone, or on the right too."""
     senones: PositiveInt | None = None
@@ -191,14 +193,18 @@ class SubsampledSettings(NeuralSettings):
     """Cross-entropy with each aligned frame, or lattice-free MMI."""
     cross_entropy: float = Field(default=0.1, ge=0)
     """The weight of the cross-entropy that regularises `lf_mmi`."""
+    boost: float = Field(default=0.1, ge=0, le=2)
+    """The margin, in nats for each wrong output, by which `lf_mmi` wants the aligned phones to win."""
     tolerance: int = Field(default=5, ge=0, le=20)
     """The frames by which `lf_mmi` lets a phone's boundaries move from the alignment's."""
     phone_order: int = Field(default=3, ge=2, le=5)
     """The order of the phone n-gram model in the denominator of `lf_mmi`."""
     optimizer: Optimizer = "muon"
     """`muon` orthogonalises the updates of hidden layers. Plain `sgd` needs a learning rate a hundred times higher."""
-    learning_rate: PositiveFloat = 0.005
+    learning_rate: PositiveFloat = 0.007
     """The peak, reached after the warm-up. It then falls linearly."""
+    weight_decay: float = Field(default=0.12, ge=0)
+    """Shrinks the weight matrices by this times the learning rate in each update."""
     patience: PositiveInt | None = None
     """Halve the learning rate after this many epochs without a new best held-out accuracy. Empty: never."""
     held_out: float = Field(default=0.01, gt=0, le=0.5)
@@ -263,10 +269,16 @@ class ChainSettings(SubsampledSettings):
 
 
 class BestSettings(ChainSettings):
-    """The most accurate recipe: a deeper `chain`, trained for longer."""
+    """The most accurate recipe: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
 
     family = "best"
 
+    dropout: float = Field(default=0.04, ge=0, lt=1)
+    """The share of hidden units dropped, each for a whole chunk."""
+    speeds: tuple[Speed, ...] = Field(default=(0.9, 1, 1.1), min_length=1, max_length=9)
+    """Speed perturbation: train on the audio played at each of these speeds."""
+    fmllr: bool = True
+    """Feed the network features that an fMLLR transform has fitted to the speaker. Decoding then takes two passes."""
     strides: tuple[Annotated[NonNegativeInt, Field(le=20)], ...] = Field(
         default=(1, 1, 1, 1, 1, 1, 2, 2, 2), max_length=40
     )

@@ -17,7 +17,7 @@ from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, Transitions, estimate_transitions
 from senone.language.lexicon import read_lexicon
 from senone.neural.examples import Example
-from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
+from senone.neural.settings import FrameRateSettings, LowRateSettings, NeuralSettings, SubsampledSettings
 from senone.search.aligner import align, transcript_graph
 from senone.sums import Sums
 from senone.tree.low_rate import phone_sums
@@ -52,9 +52,9 @@ class _Speaker(NamedTuple):
     alignment: Alignment
 
 
-def gather_phones(shard: Shard, aligner: Path, right_context: bool) -> Sums:
+def gather_phones(shard: Shard, aligner: Path, settings: LowRateSettings) -> Sums:
     speech, alignment = kept_speech(shard, FrontEnd.load(aligner)), read_alignment(aligner / shard.part)
-    return phone_sums(alignment, speech.aligned_frames(alignment), Hmm.load(aligner).num_steps, right_context)
+    return phone_sums(alignment, speech.aligned_frames(alignment), settings.states, settings.context == "triphone")
 
 
 def align_shard(shard: Shard, acoustic: Path, output: Path) -> list[str]:
@@ -78,7 +78,7 @@ def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, ou
     front_end, hmm = FrontEnd.load(lesson.normaliser), Hmm.load(lesson.low_rate or lesson.alignments)
     by_phone = isinstance(settings, FrameRateSettings) and settings.targets == "phones"
     tree = monophone_tree(len(hmm.phones), 1) if by_phone else hmm.tree
-    speakers = list(_read_speakers(lesson, front_end, whole_phones=tree.roots.shape[1] == 1))
+    speakers = list(_read_speakers(lesson, front_end, tree.roots.shape[1]))
     aligned = Alignment.joined([speaker.alignment for speaker in speakers])
     features, normaliser, denominator = front_end.settings.features, None, None
     if settings.fmllr and lesson.initial:
@@ -109,11 +109,11 @@ def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, ou
     return scorer.num_parameters
 
 
-def _read_speakers(lesson: Lesson, front_end: FrontEnd, whole_phones: bool) -> Iterator[_Speaker]:
+def _read_speakers(lesson: Lesson, front_end: FrontEnd, num_steps: int) -> Iterator[_Speaker]:
     for shard in (shard for shards in lesson.copies for shard in shards):
         speech, alignment = read_speech(shard, front_end), read_alignment(lesson.alignments / shard.part)
         # A change of speed moves every boundary in proportion, so a copy needs no alignment of its own.
-        alignment = (alignment.whole_phones() if whole_phones else alignment).stretched(np.diff(speech.offsets))
+        alignment = alignment.with_steps(num_steps).stretched(np.diff(speech.offsets))
         for speaker in speech.speakers:
             own, said = alignment.of_utterances(speaker), speech.of_speaker(speaker)
             ids = [id_ for id_, aligned in zip(said.ids, own.aligned, strict=True) if aligned]
