@@ -4,7 +4,8 @@
 #   prefect deploy --all
 #
 # Then give each scheduled deployment its data and set `active: true`, here or in the UI. Use absolute paths:
-# a relative one is taken from the home folder of the worker's user.
+# a relative one is taken from the home folder of the worker's user. To adapt a finished model instead of training
+# anew, add the parameter `recipe: {adapt: {model: PATH}}`.
 name: senone
 
 pull: []  # The flows are installed, so there is nothing to fetch.

@@ -21,7 +21,9 @@ from flows.report.publish import publish_artifacts
 from flows.report.stage import PAGE_FILE
 from flows.results import RunResult, system_result
 from flows.server.orphans import watched
+from flows.wiring import Pending
 from senone.errors import InputError
+from storage.cleanup import pin
 from storage.runs import RunRecord, Runs, StageRecord
 from storage.workspace import Artifact
 from tasks.cluster import Cluster
@@ -65,19 +67,26 @@ class _Recorder:
 class Execution:
     def __init__(self, context: FlowRunContext, prepared: Prepared, pipeline: Pipeline, record: RunRecord) -> None:
         self._context, self.prepared, self._pipeline, self._record = context, prepared, pipeline, record
-        self.wiring = prepared.wire(pipeline)
+        self.wiring = prepared.wire(pipeline, self._outcome)
 
     def artifacts(self) -> dict[str, Artifact]:
         """Wait for every stage that has been wired."""
+        self._wait()
+        return {name: future.result() for name, future in self.wiring.stages.items()}
+
+    def _outcome(self, stage: Pending) -> Artifact:
+        self._wait()
+        return stage.result()
+
+    def _wait(self) -> None:
         asked = time.monotonic()
         while not self._pipeline.wait(_POLL_SECONDS):
             if time.monotonic() - asked > _POLL_SECONDS:
                 self._check_not_cancelled()
                 asked = time.monotonic()
-        return {name: future.result() for name, future in self.wiring.stages.items()}
 
     def result(self) -> RunResult:
-        artifacts, corpus, log = self.artifacts(), self.prepared.corpus, get_run_logger()
+        artifacts, corpus, log = self.artifacts(), self.wiring.corpus, get_run_logger()
         warnings = [str(problem) for problem in corpus.problems]
         warnings += [f"{name}: {text}" for name, each in artifacts.items() for text in each.summary.get("warnings", ())]
         for warning in warnings:
@@ -94,7 +103,7 @@ class Execution:
             run=self._record.name,
             run_id=self._record.id,
             systems=systems,
-            stages=[stages[name] for name in artifacts],
+            stages=[stages[name] for name in (*self.wiring.earlier_stages, *artifacts)],
             corpus=describe_corpus(corpus),
             perplexity={
                 name.removeprefix("perplexity/"): each.summary["value"]
@@ -141,6 +150,8 @@ def executing(
         prepared = head_start.prepared if head_start else prepare(corpus, systems, recipe, workspace, force)
         if force and not head_start:
             prepared.plan()  # Refuses a stage that does not exist.
+        if prepared.original:  # The next run on this corpus, or a retry, needs it again.
+            pin(prepared.workspace, f"adapt {locate(corpus)}", prepared.original.folder)
         runs = Runs(prepared.workspace)
         record = runs.get(str(flow_run.id)) or RunRecord(
             id=str(flow_run.id), name=flow_run.name, flow=context.flow.name, parameters={}, started=datetime.now(UTC)

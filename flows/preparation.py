@@ -4,18 +4,26 @@ import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from flows.adaptation import AdaptingWiring
+from flows.cutting import Outcome, cut_long_recordings
 from flows.environment import locate
+from flows.names import is_combined
+from flows.original import Original
 from flows.recipe import Recipe
 from flows.report.wiring import wire_report
 from flows.systems import check_systems, wire_system
-from flows.wiring import Runner, Wiring
-from senone.corpus.load import Corpus, load_corpus
+from flows.wiring import Pending, Runner, Wiring
+from senone.corpus.load import Corpus, load_corpus, with_all_splits, with_pieces
 from senone.errors import InputError
-from storage.workspace import Workspace
+from storage.workspace import Artifact, Workspace
 from tasks.identity import is_forced
 from tasks.job import Source
 from tasks.planner import Planner, Step
 from tasks.sources import Sources, gather_sources
+
+
+def _if_finished(stage: Pending) -> Artifact | None:
+    return stage if isinstance(stage, Artifact) else None
 
 
 @dataclass(frozen=True)
@@ -26,17 +34,41 @@ class Prepared:
     systems: Sequence[str]
     recipe: Recipe
     force: Sequence[str]
+    original: Original | None = None  # The model to adapt.
 
-    def wire(self, runner: Runner) -> Wiring:
-        wiring = Wiring(runner, self.corpus, self.sources, self.recipe)
-        for name in self.systems:
-            wire_system(wiring, name)
+    def wire(self, runner: Runner, outcome: Outcome = _if_finished) -> Wiring:
+        """Start every stage. Those that cut long recordings decide the corpus, so `outcome` has to wait for them."""
+        wiring = (
+            self._after_cutting(runner, outcome) if self.corpus.long else self._wiring(runner, self.corpus, self.recipe)
+        )
+        if isinstance(wiring, AdaptingWiring):
+            wiring.wire_systems()
+        else:
+            for name in sorted(self.systems, key=is_combined):  # A combination joins the systems before it.
+                wire_system(wiring, name)
         wire_report(wiring, self.systems)
+        return wiring
+
+    def _wiring(self, runner: Runner, corpus: Corpus, recipe: Recipe) -> Wiring:
+        sources = self.sources if corpus is self.corpus else _gather(corpus, self.workspace, recipe)
+        if self.original:
+            return AdaptingWiring(runner, corpus, sources, recipe, self.original)
+        return Wiring(runner, corpus, sources, recipe)
+
+    def _after_cutting(self, runner: Runner, outcome: Outcome) -> Wiring:
+        pieces, stages = cut_long_recordings(runner, self.corpus, self.recipe, self._wiring, outcome)
+        corpus = (
+            self.corpus if pieces is None else with_all_splits(with_pieces(self.corpus, pieces), self.recipe.corpus)
+        )
+        wiring = self._wiring(runner, corpus, self.recipe)
+        *wiring.earlier_stages, last = stages
+        wiring.stages[last] = stages[last]  # Its warnings belong in the report.
         return wiring
 
     def plan(self) -> list[Step]:
         planner = Planner(self.workspace, self.force)
-        stages = self.wire(planner).stages
+        self.wire(planner)
+        stages = [step.name for step in planner.steps]
         for name in self.force:
             if not any(is_forced(stage, name) for stage in stages):
                 nearest = difflib.get_close_matches(name, stages, 1, 0)[0]
@@ -47,6 +79,7 @@ class Prepared:
         sources, corpus = self.sources, self.corpus
         kinds: dict[str, Mapping[str, Source]] = {"audio": sources.audio, "transcripts": sources.text}
         digests = {f"{split} {kind}": each.digest for kind, splits in kinds.items() for split, each in splits.items()}
+        digests |= {"original model": self.original.files.digest} if self.original else {}
         files = {name: getattr(corpus, name) for name in ("lexicon", "lm", "lm_text", "grammar")}
         return digests | {name: sources.files[path].digest for name, path in files.items() if path}
 
@@ -54,17 +87,25 @@ class Prepared:
 def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str, force: Sequence[str] = ()) -> Prepared:
     if not corpus.strip():
         raise InputError("Name a corpus: a folder with train, dev and test.")
-    check_systems(systems)
     recipe = with_absolute_paths(recipe)
-    data = load_corpus(locate(corpus), recipe.corpus)
+    if original := Original.read(recipe.adapt.model) if recipe.adapt.model else None:
+        systems = original.name_systems(systems)
+        data = load_corpus(locate(corpus), original.recipe(recipe).corpus)
+        original.check_phones(data)
+    else:
+        check_systems(systems)
+        data = load_corpus(locate(corpus), recipe.corpus)
     space = Workspace(locate(workspace))
-    sources = gather_sources(data, space, [recipe.rescoring.arpa] if recipe.rescoring.arpa else [])
-    return Prepared(data, sources, space, list(dict.fromkeys(systems)), recipe, force)
+    return Prepared(data, _gather(data, space, recipe), space, list(dict.fromkeys(systems)), recipe, force, original)
+
+
+def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe) -> Sources:
+    return gather_sources(corpus, workspace, [recipe.rescoring.arpa] if recipe.rescoring.arpa else [])
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:
     """So that a retry from another folder, or a worker, finds the same files."""
-    if not recipe.rescoring.arpa:
-        return recipe
-    rescoring = recipe.rescoring.model_copy(update={"arpa": locate(str(recipe.rescoring.arpa))})
-    return recipe.model_copy(update={"rescoring": rescoring})
+    for name, key in (("rescoring", "arpa"), ("adapt", "model")):
+        if path := getattr(section := getattr(recipe, name), key):
+            recipe = recipe.model_copy(update={name: section.model_copy(update={key: locate(str(path))})})
+    return recipe

@@ -8,6 +8,7 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
 
+from flows.shipped_recipes import find_recipe
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
 from senone.features.settings import CmvnSettings, FeatureSettings, FilterBankSettings
@@ -31,6 +32,7 @@ from senone.search.settings import SearchSettings
 from senone.sequence.settings import SequenceSettings
 from senone.settings import Settings
 from senone.text import read_lines
+from senone.transfer.settings import AdaptSettings
 
 DEFAULT_SYSTEMS = ("mono", "tri", "dnn", "tdnn")
 DEFAULT_WORKSPACE = "senone-workspace"
@@ -77,6 +79,8 @@ class Recipe(Settings):
     """The i-vectors of the networks that take them."""
     sequence: SequenceSettings = SequenceSettings()
     """Boosted MMI and sMBR, for systems such as `sat+bmmi` and `tdnn+smbr`."""
+    adapt: AdaptSettings = AdaptSettings()
+    """Adapting a finished model to the corpus, with `--from MODEL`."""
     lm: NgramSettings = NgramSettings()
     """The n-gram model that is estimated when the corpus has no `lm.arpa`."""
     search: SearchSettings = SearchSettings()
@@ -99,10 +103,14 @@ class Recipe(Settings):
 
 
 def load_recipe(path: Path | None, assignments: Sequence[str] = ()) -> Recipe:
-    """The defaults, then the YAML file, then `KEY=VALUE` assignments such as `tri.senones=500`."""
-    values = (_parse("\n".join(line for _, line in read_lines(path)), str(path)) or {}) if path else {}
+    """The defaults, then the YAML file or shipped recipe, then `KEY=VALUE` assignments such as `tri.senones=500`."""
+    path = path and find_recipe(path)
+    lines = (line.replace("\xa0", " ") for _, line in read_lines(path)) if path else ()  # As web pages are copied.
+    values = _parse("\n".join(lines), str(path)) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path}: a recipe is a mapping, such as `tri: {{senones: 500}}`")
+    # A section whose keys are all commented out is empty.
+    values = {key: value for key, value in values.items() if value is not None or key not in Recipe.model_fields}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:

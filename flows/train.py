@@ -28,7 +28,7 @@ def train(
         workers: Worker processes. Default: one a core.
         scheduler: The address of a Dask cluster to use instead.
         force: Stages to redo although the workspace has them.
-        recipe: Settings of each stage.
+        recipe: Settings of each stage. With `adapt.model`, that model is adapted instead of new systems being trained.
     """
     with executing(corpus, systems, recipe, workspace, workers, scheduler, force) as execution:
         return execution.result()

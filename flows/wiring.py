@@ -29,6 +29,7 @@ class Wiring:
     def __init__(self, runner: Runner, corpus: Corpus, sources: Sources, recipe: Recipe) -> None:
         self.runner, self.corpus, self.sources, self.recipe = runner, corpus, sources, recipe
         self.stages: dict[str, Pending] = {}
+        self.earlier_stages: list[str] = []  # Those that cut the corpus's long recordings.
 
     def stage(self, name: str, action: Callable[..., Summary], **inputs: Any) -> Pending:
         if name not in self.stages:

@@ -26,6 +26,8 @@ _WORD = re.compile(rf"{_LETTER}+(?:(?:[{re.escape(JOINERS)}]|(?<=\d)[,:](?=\d)){
 _SPHINX_FILLER = re.compile(r"\+\+?[A-Z_]+\+\+?")
 _DOTTED_I = re.compile("I\u0307+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # As a terminal's output keeps them when it is saved.
+_STYLED = re.compile(r"(?is)<(b|i|u|em|strong)>([^<]*)</\1>")  # As in subtitles. Alone, such a tag is a marker.
 
 _INVISIBLE = [0xAD, 0x61C, 0x640, 0x200E, 0x200F, 0x2060, 0xFEFF, *range(0x202A, 0x202F), *range(0xFE00, 0xFE10)]
 _PLAIN_FORMS: dict[int, str | None] = {
@@ -62,6 +64,7 @@ def normalise(text: str) -> tuple[str, ...]:
     if text.isascii() and text.replace(" ", "").isalpha():
         return tuple(text.upper().split())
     if "[" in text or "<" in text or "{" in text:
+        text = _STYLED.sub(r"\2", _COLOUR.sub("", text))
         text = _MARKER_WITH_SPACES.sub(lambda match: "_".join(match[0].split()), unicodedata.normalize("NFC", text))
     return tuple(chain.from_iterable(map(_spoken_words, text.split())))
 
@@ -108,6 +111,6 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                     raise InputError(f"{path}:{number}: the line holds NUL characters; save the file as UTF-8 text")
                 if not line.isascii() and _UNDECODED.search(line):
                     raise InputError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8")
-                yield number, line.rstrip("\n")
+                yield number, (_COLOUR.sub("", line) if "\x1b" in line else line).rstrip("\n")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error

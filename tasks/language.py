@@ -15,7 +15,13 @@ _WORDS_SHOWN = 20
 
 
 def prepare_lexicon(job: Job, lexicon: File, transcripts: Source[Text], shards: Source[list[list[str]]]) -> Summary:
-    summary = job.cluster.run(write_training_text, job.folder, _path(lexicon), transcripts.value, shards.value)
+    return lexicon_summary(
+        job.cluster.run(write_training_text, job.folder, path_of(lexicon), transcripts.value, shards.value)
+    )
+
+
+def lexicon_summary(summary: Summary) -> Summary:
+    """With counts and warnings in place of the lists of words."""
     unknown, guessed = summary.pop("unknown"), summary.pop("guessed")
     warnings = _listing(unknown, "training words have no pronunciation, and train the garbage phone")
     warnings += _listing(guessed, "training words are not in the lexicon, and their pronunciations were guessed")
@@ -27,7 +33,7 @@ def read_lm(job: Job, lm: Source[Path]) -> Summary:
 
 
 def estimate_lm(job: Job, lm_text: File, transcripts: Source[Text], settings: NgramSettings) -> Summary:
-    return job.cluster.run(write_ngram, job.folder, None, _path(lm_text), transcripts.value, settings)
+    return job.cluster.run(write_ngram, job.folder, None, path_of(lm_text), transcripts.value, settings)
 
 
 def report_perplexity(job: Job, lm: Artifact, transcripts: Source[Text]) -> Summary:
@@ -36,7 +42,7 @@ def report_perplexity(job: Job, lm: Artifact, transcripts: Source[Text]) -> Summ
 
 def prepare_vocabulary(job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact) -> Summary:
     summary = job.cluster.run(
-        write_vocabulary, job.folder, lm and lm.path, _path(grammar), _path(lexicon), training.path
+        write_vocabulary, job.folder, lm and lm.path, path_of(grammar), path_of(lexicon), training.path
     )
     left_out = [word for word in summary.pop("left_out") if not is_marker(word)]
     return summary | {"warnings": _listing(left_out, "words of the language model have no pronunciation")}
@@ -46,7 +52,7 @@ def make_graph(job: Job, acoustic: Artifact, vocabulary: Artifact) -> Summary:
     return job.cluster.run(write_graph, job.folder, acoustic.path, vocabulary.path)
 
 
-def _path(file: File) -> Path | None:
+def path_of(file: File) -> Path | None:
     return None if file is None else file.value
 
 

@@ -21,7 +21,8 @@ def align(
     """Time the words and phones of transcripts, and cut long recordings into utterances."""
     aligner, utterances = using.load_aligner(model, corpus, lexicon)
 
-    from senone.alignment.files import MANIFEST_FILE, MISMATCHES_FILE, write_alignments
+    from senone.alignment.cutting import MISMATCHES_FILE
+    from senone.alignment.files import MANIFEST_FILE, write_alignments
     from senone.transcription.batch import default_workers
 
     _prepare(out, corpus, utterances)

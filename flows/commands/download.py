@@ -1,6 +1,7 @@
 """`senone download`."""
 
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +21,11 @@ def download(
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress, TaskID
 
-    from senone.corpus.download import download_corpus, find_corpus
+    from flows.shipped_recipes import SHIPPED_RECIPES
+    from senone.corpus.download import corpus_name, download_corpus, find_corpus
 
     corpus = find_corpus(name)
-    destination = destination or Path(name)
+    destination = (destination or Path(name)).expanduser()
     bars: dict[str, TaskID] = {}
     with Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True)) as progress:
 
@@ -33,4 +35,5 @@ def download(
             progress.update(bars[archive], completed=done)
 
         download_corpus(corpus, destination, mirror, show)
-    typer.echo(f"{corpus.credit}\nNext: senone train {shlex.quote(str(destination))}")
+    recipe = shutil.copyfile(SHIPPED_RECIPES[corpus_name(name)], destination / "recipe.yaml")
+    typer.echo(f"{corpus.credit}\nNext: {shlex.join(['senone', 'train', str(destination), '--recipe', str(recipe)])}")

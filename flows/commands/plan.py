@@ -7,6 +7,7 @@ from flows.commands.train import (
     WORKSPACE,
     CorpusArgument,
     ForceOption,
+    FromOption,
     JsonOption,
     RecipeOption,
     SetOption,
@@ -23,10 +24,11 @@ def plan(
     assignments: SetOption = None,
     workspace: WorkspaceOption = WORKSPACE,
     force: ForceOption = None,
+    original: FromOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say which stages `train` would run, and why."""
-    choices = read_choices(systems, recipe, assignments)
+    choices = read_choices(systems, recipe, assignments, original)
     from flows.preparation import prepare
 
     with tempfile.TemporaryDirectory() as empty:  # Planning makes no workspace.

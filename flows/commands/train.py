@@ -11,7 +11,10 @@ DEMO_CORPUS = Path(__file__).parent.parent / "demo_corpus"
 
 CorpusArgument = Annotated[Path, Argument(help="A folder with train, dev and test.", show_default=False)]
 SystemsOption = Annotated[str | None, Option(help="Comma-separated.", show_default="mono,tri,dnn,tdnn")]
-RecipeOption = Annotated[Path | None, Option(help="A YAML file of settings.")]
+RecipeOption = Annotated[Path | None, Option(help="A YAML file of settings, or the name of one that Senone ships.")]
+FromOption = Annotated[
+    Path | None, Option("--from", metavar="MODEL", help="Adapt this model to the corpus, instead of training anew.")
+]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as tri.senones=500.")
 ]
@@ -38,6 +41,7 @@ def train(
     promote: Annotated[
         bool, Option("--promote", help="Make the best model the workspace's `current`, unless that is better on dev.")
     ] = False,
+    original: FromOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train recognisers on a corpus, and score them."""
@@ -50,7 +54,7 @@ def train(
     }
     audio = _demo_audio() if corpus == DEMO_CORPUS else None
     flow = "retrain" if promote else "train"
-    run_and_print(flow, parameters | read_choices(systems, recipe, assignments), as_json, audio=audio)
+    run_and_print(flow, parameters | read_choices(systems, recipe, assignments, original), as_json, audio=audio)
 
 
 def demo(
@@ -64,7 +68,9 @@ def demo(
     train(DEMO_CORPUS, systems, None, assignments, workspace, workers, as_json=as_json)
 
 
-def read_choices(systems: str | None, recipe: Path | None, assignments: list[str] | None) -> dict[str, Any]:
+def read_choices(
+    systems: str | None, recipe: Path | None, assignments: list[str] | None, original: Path | None = None
+) -> dict[str, Any]:
     """The flows' parameters `systems` and `recipe`."""
     configure_prefect()
     with loading():
@@ -73,8 +79,12 @@ def read_choices(systems: str | None, recipe: Path | None, assignments: list[str
         from flows.systems import check_systems
 
     names = list(DEFAULT_SYSTEMS if systems is None else dict.fromkeys(systems.replace(",", " ").split()))
-    check_systems(names)
-    return {"systems": names, "recipe": with_absolute_paths(load_recipe(recipe, assignments or ()))}
+    settings = load_recipe(recipe, assignments or ())
+    if original:
+        settings = settings.model_copy(update={"adapt": settings.adapt.model_copy(update={"model": original})})
+    if not settings.adapt.model:
+        check_systems(names)
+    return {"systems": names, "recipe": with_absolute_paths(settings)}
 
 
 def run_and_print(
@@ -89,6 +99,9 @@ def run_and_print(
     if as_json:
         print(result.model_dump_json())
     else:
+        if parameters["recipe"].adapt.model:
+            after, before = (system.test.error_rate for system in result.systems.values())
+            print(f"Adapting took the test WER from {before:.1%} to {after:.1%}.")
         print_results(plain_console(), result, audio)
 
 

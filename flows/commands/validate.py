@@ -38,6 +38,7 @@ def validate(
             "splits": splits,
             "sample_rate": found.sample_rate,
             "speaker_dependent": found.speaker_dependent,
+            "long_recordings": sorted(found.long),
             "files": files,
             "problems": [asdict(problem) for problem in found.problems],
         }
@@ -52,6 +53,9 @@ def validate(
             ]
             lines += [f"{name}: {path}" for name, path in files.items()]
             lines.append(f"sample rate: {found.sample_rate} Hz")
+            if found.long:
+                then = "" if all(found.splits.values()) else ", and then hold out the missing splits"
+                lines.append(f"Training will cut {len(found.long)} long recordings into aligned utterances{then}.")
             if found.speaker_dependent:
                 lines.append("Results will be speaker-dependent: voices in dev or test may also be in train.")
         verdict = "Mend the errors before training." if errors else "The corpus can be trained on."

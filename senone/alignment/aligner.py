@@ -45,6 +45,7 @@ class Aligned(NamedTuple):
     alignment: Alignment  # Its stretches, end to end.
     raw: Floats  # (frames, raw dimension)
     inputs: Floats  # (frames, dimension) as the model scored them
+    recognised: frozenset[int] = frozenset()  # If long: the indices of the words that recognition found in their place.
 
 
 class _Part(NamedTuple):
@@ -97,9 +98,10 @@ class Aligner:
                 results[index] = InputError(f"{utterance.origin or utterance.audio}: the transcript {fault}")
             elif is_long(recording.frames, self.extractor.settings):
                 raw = RoomTone(self.model.front_end, self.extractor).fill(recording.frames)
-                anchors = find_anchors(self.model, self.lexicon, raw, transcripts[index], self.weight)
+                anchors, recognised = find_anchors(self.model, self.lexicon, raw, transcripts[index], self.weight)
                 parts = self._align_long(raw, transcripts[index], anchors, workers)
-                results[index] = self._result(utterance, recording, spoken[index], parts, [a.word for a in anchors])
+                firsts = [anchor.word for anchor in anchors]
+                results[index] = self._result(utterance, recording, spoken[index], parts, firsts, recognised)
             else:
                 short.append(index)
         parts = self._align(
@@ -156,8 +158,9 @@ class Aligner:
         spoken: list[int],
         parts: list[_Part | None],
         firsts: list[int],
+        recognised: Sequence[int] = (),
     ) -> Aligned | InputError:
-        """`firsts` is where each part's words begin within `spoken`."""
+        """`firsts` is where each part's words begin within `spoken`, and `recognised` counts within it too."""
         fits = [part.fit for part in parts if part]
         if len(fits) < len(parts):
             return InputError(
@@ -193,6 +196,7 @@ class Aligner:
             alignment,
             recording.frames,
             np.concatenate([part.inputs for part in parts if part]),
+            frozenset(spoken[place] for place in recognised),
         )
 
 

@@ -38,14 +38,15 @@ class Anchor(NamedTuple):
 
 def find_anchors(
     model: AcousticModel, lexicon: Lexicon, raw: Floats, words: Sequence[str], weight: float
-) -> list[Anchor]:
-    """Cuts of raw (frames, dimension) and their words, from their starts to their ends, at pauses if possible."""
+) -> tuple[list[Anchor], list[int]]:
+    """Cuts of raw (frames, dimension) and their words, from their starts to their ends, at pauses if possible.
+
+    Also the indices of the words that were recognised in their place, each with a neighbour.
+    """
     heard, starts, ends = _recognise(model, lexicon, raw, words, weight)
-    rows = [
-        (block.a + step, block.b + step)
-        for block in Levenshtein.editops(heard, list(words)).as_matching_blocks()
-        for step in range(_MATCHES, block.size - _MATCHES + 1)
-    ]
+    blocks = Levenshtein.editops(heard, list(words)).as_matching_blocks()
+    recognised = [block.b + step for block in blocks if block.size > 1 for step in range(block.size)]
+    rows = [(block.a + step, block.b + step) for block in blocks for step in range(_MATCHES, block.size - _MATCHES + 1)]
     after, places = np.array(rows, dtype=np.int64).reshape(-1, 2).T
     frames, pauses = (ends[after - 1] + starts[after]) // 2, starts[after] - ends[after - 1]
     reach = np.array([_SHORTEST_SECONDS, _LONGEST_SECONDS]) / model.front_end.settings.features.frame_shift
@@ -56,7 +57,7 @@ def find_anchors(
             break
         chosen = first + pauses[first : max(end, first + 1)].argmax()
         anchors.append(Anchor(int(frames[chosen]), int(places[chosen])))
-    return [*anchors, Anchor(len(raw), len(words))]
+    return [*anchors, Anchor(len(raw), len(words))], recognised
 
 
 def _recognise(

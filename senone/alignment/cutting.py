@@ -12,7 +12,9 @@ from senone.errors import InputError
 from senone.transcription.recordings import read_recording
 from senone.transcription.records import Span
 
+MISMATCHES_FILE, MISMATCH_COLUMNS = "mismatches.tsv", ("id", "start", "end", "mismatch", "words")
 MAX_SECONDS = 15.0
+_MIN_RECOGNISED = 0.5
 _MIN_SECONDS = 0.5
 _MAX_PAUSE_SECONDS = 2.0  # Within an utterance.
 _MARGIN_SECONDS = 0.25  # Of silence at each end.
@@ -34,21 +36,40 @@ def cut_recording(aligner: Aligner, utterance: Utterance, workers: int = 1) -> l
     return cut_utterances(utterance, aligned)
 
 
-def cut_utterances(utterance: Utterance, aligned: Aligned) -> list[Utterance]:
-    """Stretches of up to MAX_SECONDS in which audio and transcript agree. An utterance that is not long stays whole."""
+def cut_utterances(utterance: Utterance, aligned: Aligned, recognised: bool = False) -> list[Utterance]:
+    """Stretches of up to MAX_SECONDS in which audio and transcript agree. An utterance that is not long stays whole.
+
+    A weak model fits any words anywhere. With `recognised`, half of a stretch's words must also have been heard there.
+    """
     if not aligned.long:
-        return [utterance]
+        return [replace(utterance, end=utterance.start + aligned.seconds) if recognised else utterance]
     words, pieces = aligned.words, []
     for first, end in (piece for run in _agreeing_runs(aligned) for piece in _split(words, *run)):
-        own = words[first:end]
+        own, heard = words[first:end], aligned.recognised.intersection(aligned.indices[first:end])
+        if recognised and len(heard) < _MIN_RECOGNISED * len(own):
+            continue
         before = (words[first - 1].end + own[0].start) / 2 if first else 0
         after = (own[-1].end + words[end].start) / 2 if end < len(words) else aligned.seconds
         start, stop = max(own[0].start - _MARGIN_SECONDS, before), min(own[-1].end + _MARGIN_SECONDS, after)
         if stop - start >= _MIN_SECONDS and sum(word.confidence for word in own) >= _MIN_CONFIDENCE * len(own):
-            start, stop = round(utterance.start + start, 3), round(utterance.start + stop, 3)
-            id_, text = f"{utterance.id}-{round(1000 * start):08d}", tuple(word.text for word in own)
-            pieces.append(replace(utterance, id=id_, words=text, start=start, end=stop, phones=()))
+            pieces.append(piece_of(utterance, start, stop, tuple(word.text for word in own)))
     return pieces
+
+
+def piece_of(utterance: Utterance, start: Seconds, end: Seconds, words: tuple[str, ...]) -> Utterance:
+    """The times count from the utterance's start."""
+    start, end = round(utterance.start + start, 3), round(utterance.start + end, 3)
+    return replace(
+        utterance, id=f"{utterance.id}-{round(1000 * start):08d}", words=words, start=start, end=end, phones=()
+    )
+
+
+def mismatch_rows(utterance: Utterance, aligned: Aligned) -> list[list[str]]:
+    """Under MISMATCH_COLUMNS, on the recording's clock."""
+    return [
+        [utterance.id, f"{utterance.start + start:.2f}", f"{utterance.start + end:.2f}", kind, text]
+        for kind, start, end, text in find_mismatches(utterance, aligned)
+    ]
 
 
 def find_mismatches(utterance: Utterance, aligned: Aligned) -> list[Mismatch]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TextIO
 
 from senone.alignment.aligner import Aligned
-from senone.alignment.cutting import cut_utterances, find_mismatches
+from senone.alignment.cutting import MISMATCH_COLUMNS, MISMATCHES_FILE, cut_utterances, mismatch_rows
 from senone.corpus.records import Utterance
 from senone.transcription.formats import as_ctm, as_textgrid, file_name
 
-MANIFEST_FILE, MISMATCHES_FILE = "manifest.tsv", "mismatches.tsv"
+MANIFEST_FILE = "manifest.tsv"
 
 
 def write_alignments(folder: Path, results: Iterable[tuple[Utterance, Aligned]]) -> Counter[str]:
@@ -28,20 +28,17 @@ def write_alignments(folder: Path, results: Iterable[tuple[Utterance, Aligned]])
             csv.writer(create(name), delimiter="\t", lineterminator="\n") for name in (MANIFEST_FILE, MISMATCHES_FILE)
         )
         manifest.writerow(["id", "audio", "speaker", "text", "start", "end", "channel"])
-        mismatches.writerow(["id", "start", "end", "mismatch", "words"])
+        mismatches.writerow(MISMATCH_COLUMNS)
         for utterance, aligned in results:
             grid = as_textgrid({"words": aligned.words, "phones": aligned.phones}, aligned.seconds, utterance.start)
             (folder / file_name(utterance, ".TextGrid")).write_text(grid, encoding="utf-8", newline="\n")
             words.write(as_ctm(utterance.id, aligned.words))
             phones.write(as_ctm(utterance.id, aligned.phones))
-            pieces, found = cut_utterances(utterance, aligned), find_mismatches(utterance, aligned)
+            pieces, found = cut_utterances(utterance, aligned), mismatch_rows(utterance, aligned)
             manifest.writerows(
                 [each.id, each.audio.absolute(), each.speaker, " ".join(each.words), each.start, each.end, each.channel]
                 for each in pieces
             )
-            mismatches.writerows(
-                [utterance.id, f"{utterance.start + start:.2f}", f"{utterance.start + end:.2f}", kind, text]
-                for kind, start, end, text in found
-            )
+            mismatches.writerows(found)
             counts.update(aligned=1, utterances=len(pieces), mismatches=len(found))
     return counts

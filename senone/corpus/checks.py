@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from senone.arrays import Floats
 from senone.corpus.audio import MAX_SECONDS, AudioInfo, probe
+from senone.corpus.long_recordings import LONGEST_UNCUT_SECONDS
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.text import is_marker
@@ -43,7 +44,9 @@ class Headers(dict[tuple[Path, str | None], AudioInfo | str]):
         info = self.of(utterance)
         if isinstance(info, str) or utterance.start < 0 or not 0 <= (utterance.channel or 0) < info.channels:
             return 0.0
-        seconds = (info.seconds if utterance.end is None else min(utterance.end, info.seconds)) - utterance.start
+        # In whole samples, so that a segment is exactly as long as the same audio in a file, and is sharded alike.
+        last = info.frames if utterance.end is None else min(round(utterance.end * info.sample_rate), info.frames)
+        seconds = (last - round(utterance.start * info.sample_rate)) / info.sample_rate
         return seconds if 0 < seconds <= MAX_SECONDS else 0.0
 
 
@@ -84,7 +87,7 @@ def _audio_fault(utterance: Utterance, info: AudioInfo | str, duration: Seconds)
 def _length_fault(duration: Seconds, max_seconds: Seconds) -> Fault | None:
     if 0 < duration < MIN_SECONDS:
         return Fault(f"the audio lasts only {1000 * duration:.0f} ms", "Replace it or remove the utterance.")
-    if duration > max_seconds:
+    if max_seconds < duration <= LONGEST_UNCUT_SECONDS:
         message = f"the audio lasts {duration:.0f} s, over the limit of {max_seconds:g} s"
         return Fault(message, "Cut it into segments, or raise corpus.max_seconds.")
     return None

@@ -91,11 +91,15 @@ CORPORA = {
 
 
 def find_corpus(name: str) -> PublicCorpus:
-    """The corpus of this name, in any case. Mini LibriSpeech also answers to its full name."""
+    return CORPORA[corpus_name(name)]
+
+
+def corpus_name(name: str) -> str:
+    """The key in CORPORA of this name, in any case. Mini LibriSpeech also answers to its full name."""
     key = "".join(filter(str.isalnum, name.lower())).removesuffix("speech")
     if key not in CORPORA:
         raise InputError(f"there is no corpus {name!r} to download; choose from {', '.join(CORPORA)}")
-    return CORPORA[key]
+    return key
 
 
 def download_corpus(

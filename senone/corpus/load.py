@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -10,12 +11,14 @@ from senone.corpus.audio import AudioInfo
 from senone.corpus.checks import Fault, Headers, find_faults
 from senone.corpus.layouts.discover import find_root, read_layout
 from senone.corpus.layouts.reader import Reading, Splits
+from senone.corpus.long_recordings import find_long
 from senone.corpus.names import name_utterances
 from senone.corpus.problems import Problem, Problems, ProblemsError
 from senone.corpus.records import SPLITS, Seconds, Utterance
 from senone.corpus.resources import find_resources
 from senone.corpus.settings import CorpusSettings
 from senone.corpus.splits import hold_out
+from senone.errors import InputError
 
 MAX_DEFAULT_RATE = 16000  # Speech has little to add above 8 kHz.
 ROUNDING = 0.01  # Seconds: manifests often give a file's length to two places.
@@ -35,6 +38,8 @@ class Corpus:
     grammar: Path | None
     speaker_dependent: bool  # Voices in dev or test are, or may be, also in train.
     problems: tuple[Problem, ...]
+    # The ids of the training recordings that must be cut. Until they are, a dev or test set that is missing is empty.
+    long: frozenset[str] = frozenset()
 
 
 def load_corpus(path: Path, settings: CorpusSettings) -> Corpus:
@@ -53,8 +58,9 @@ def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
     root = find_root(path)
     given = name_utterances(read_layout(root, reading), problems)
     splits = {split: _screen(given.get(split, []), split, headers, reading) for split in SPLITS}
-    shares = {"dev": settings.dev_share, "test": settings.test_share}
-    missing = {split: share for split, share in shares.items() if not splits[split]}
+    train = splits["train"]
+    long = frozenset(train[index].id for index in find_long(list(map(headers.duration, train)), settings.max_seconds))
+    missing = {} if long else _missing(splits, settings)
     if len(splits["train"]) <= len(missing):
         _refuse_too_small(path, given, len(splits["train"]), len(missing) + 1, problems)
     elif missing:
@@ -73,7 +79,43 @@ def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
         grammar=resources["grammar"],
         speaker_dependent=_is_speaker_dependent(splits, derived=set(missing)),
         problems=tuple(problems),
+        long=long,
     )
+
+
+def with_pieces(corpus: Corpus, pieces: Sequence[Utterance]) -> Corpus:
+    """The corpus with these segments in place of its long recordings."""
+    rows = [
+        row
+        for row in zip(corpus.splits["train"], corpus.durations["train"], strict=True)
+        if row[0].id not in corpus.long
+    ]
+    rows = sorted([*rows, *((each, (each.end or 0) - each.start) for each in pieces)], key=lambda row: row[0].id)
+    splits, durations = ({"train": tuple(row[column] for row in rows)} for column in (0, 1))
+    return replace(corpus, splits=corpus.splits | splits, durations=corpus.durations | durations, long=frozenset())
+
+
+def with_all_splits(corpus: Corpus, settings: CorpusSettings) -> Corpus:
+    """After `with_pieces`, hold out the splits that the corpus lacks."""
+    splits: Splits = {split: list(each) for split, each in corpus.splits.items()}
+    if not (missing := _missing(splits, settings)):
+        return corpus
+    if len(splits["train"]) <= len(missing):
+        raise InputError(f"Only {len(splits['train'])} utterances remain once the long recordings are cut. Add some.")
+    seconds = {each.id: length for each, length in zip(splits["train"], corpus.durations["train"], strict=True)}
+    derived = hold_out(splits["train"], missing)
+    return replace(
+        corpus,
+        splits=corpus.splits | {split: tuple(each) for split, each in derived.items()},
+        durations=corpus.durations | {split: tuple(seconds[u.id] for u in each) for split, each in derived.items()},
+        speaker_dependent=_is_speaker_dependent(splits | derived, derived=set(missing)),
+    )
+
+
+def _missing(splits: Splits, settings: CorpusSettings) -> dict[str, float]:
+    """The share of train that each missing split should take."""
+    shares = {"dev": settings.dev_share, "test": settings.test_share}
+    return {split: share for split, share in shares.items() if not splits[split]}
 
 
 def report_fault(utterance: Utterance, split: str, fault: Fault, problems: Problems) -> None:

@@ -18,7 +18,7 @@ class CorpusSettings(Settings):
     """The share of training speakers that become the test set when the corpus has none."""
 
     max_seconds: float = Field(default=300.0, gt=0)
-    """Longer training utterances are left out and listed."""
+    """With a longer training recording, all over 40 s are cut into aligned utterances. A lower limit leaves out."""
 
     allow_commands: bool = False
     """Run the commands of a `wav.scp` that Senone does not understand, in a shell. Only for a corpus that you trust."""

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from senone.corpus.audio import probe, read_audio
+import numpy as np
+
+from senone.corpus.audio import probe, stream_audio
 from senone.corpus.checks import Fault, find_sample_fault
 from senone.corpus.load import Corpus, inspect_corpus
 from senone.corpus.problems import Problems
@@ -62,13 +64,13 @@ def _decode(utterance: Utterance, duration: Seconds) -> Fault | None:
         return None
     try:
         rate = probe(utterance.audio, utterance.command).sample_rate
-        samples = read_audio(utterance, rate)
+        blocks = [(len(each), each.min(), each.max()) for each in stream_audio(utterance, rate) if len(each)]
     except InputError as error:
         return Fault(str(error), "Replace the file or remove the utterance.")
-    if len(samples) / rate < 0.9 * duration - 0.1:  # An MP3's length may be an estimate.
-        message = f"{utterance.audio} breaks off after {len(samples) / rate:.2f} of {duration:.2f} s"
-        return Fault(message, "Copy the file again.")
-    return find_sample_fault(samples)
+    seconds = sum(length for length, *_ in blocks) / rate
+    if seconds < 0.9 * duration - 0.1:  # An MP3's length may be an estimate.
+        return Fault(f"{utterance.audio} breaks off after {seconds:.2f} of {duration:.2f} s", "Copy the file again.")
+    return find_sample_fault(np.array([extremes for _, *extremes in blocks]))
 
 
 def _check_lexicon(path: Path, problems: Problems) -> Lexicon:

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from senone.acoustic import AcousticModel
+from senone.corpus.sharding import speaker_groups
 from senone.decoder import Decoder
 from senone.files import replacing
+from senone.long_decoding import LongDecoder
 from senone.model import GRAPH_FILE
 from senone.search.graph import Graph
 from senone.search.settings import SearchSettings
 from senone.tensors import load_record
 from storage.features import read_features
 from storage.lattices import write_lattices
-from tasks.shards.features import by_speaker
 
 
 class Parts(NamedTuple):
@@ -27,15 +28,17 @@ class Parts(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _decoder(parts: Parts) -> Decoder:
-    return Decoder(AcousticModel.load(parts.acoustic), load_record(Graph, parts.graph / GRAPH_FILE), parts.settings)
+def _decoder(parts: Parts) -> LongDecoder:
+    graph = load_record(Graph, parts.graph / GRAPH_FILE)
+    return LongDecoder(Decoder(AcousticModel.load(parts.acoustic), graph, parts.settings))
 
 
 def decode_shard(features: Path, output: Path, parts: Parts) -> float:
     """Write the lattices, and return the seconds that finding them took."""
     shard, decoder = read_features(features), _decoder(parts)
     started = time.perf_counter()
-    lattices = dict(zip(shard.ids, decoder.lattices(by_speaker(shard)), strict=True))
+    speakers = [(bool(shard.speakers[group.start]), shard.frames[group]) for group in speaker_groups(shard.speakers)]
+    lattices = dict(zip(shard.ids, decoder.lattices(speakers), strict=True))
     seconds = time.perf_counter() - started
     with replacing(output / features.name) as path:
         write_lattices(path, lattices)

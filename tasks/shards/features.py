@@ -1,5 +1,7 @@
 """Extracting a shard's features, and its CMVN statistics."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +17,11 @@ from senone.features.cmvn import cmvn_sums
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.sums import Sums
+from senone.transcription.recordings import read_recording
 from storage.digests import UNREADABLE
 from storage.features import FeatureShard, read_features, write_features
+
+_WHOLE_SECONDS = 300  # Longer audio is analysed in blocks.
 
 
 class Extraction(NamedTuple):
@@ -43,7 +48,11 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int,
 
     def features(utterance: Utterance, digest: str) -> Floats:
         try:
-            samples = read_audio(utterance, round(sample_rate / speed))
+            limit = utterance.start + _WHOLE_SECONDS + 1
+            head = replace(utterance, end=limit) if speed == 1 and _end(utterance) > limit else utterance
+            samples = read_audio(head, round(sample_rate / speed))
+            if head is not utterance and len(samples) > _WHOLE_SECONDS * sample_rate:
+                return read_recording(utterance, extract).frames
             if len(samples) and (fault := find_sample_fault(samples)):
                 raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
             return extract(samples)
@@ -58,6 +67,10 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int,
     ids, speakers = [each.id for each in utterances], [each.speaker for each in utterances]
     write_features(work.output, FeatureShard(ids, speakers, list(digests), frames))
     return Extracted(sum(map(len, frames)), sum(digest in known for digest in digests), unreadable)
+
+
+def _end(utterance: Utterance) -> float:
+    return math.inf if utterance.end is None else utterance.end
 
 
 def by_speaker(shard: FeatureShard) -> list[list[Floats]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,17 @@ Text = dict[str, tuple[str, ...]]
 
 def write_training_text(folder: Path, lexicon_file: Path | None, text: Text, ids: list[list[str]]) -> dict[str, Any]:
     """The transcripts, the phone set, and the pronunciations of the words in the transcripts alone."""
-    counts = Counter(word for words in text.values() for word in words)
     given = read_lexicon(lexicon_file) if lexicon_file else None
-    lexicon = complete_lexicon(given, (), counts)
+    lexicon = complete_lexicon(given, (), (word for words in text.values() for word in words))
     names = phone_names(phone for entries in lexicon.values() for entry in entries for phone in entry.phones)
+    return write_pronounced_text(folder, lexicon, given or (), names, text, ids)
+
+
+def write_pronounced_text(
+    folder: Path, lexicon: Lexicon, given: Collection[str], names: Sequence[str], text: Text, ids: list[list[str]]
+) -> dict[str, Any]:
+    """Where some words were `given`, the others of `lexicon` are listed as guessed. `names` are the phones."""
+    counts = Counter(word for words in text.values() for word in words)
     garbage = (Pronunciation((GARBAGE_NAME,)),)
     write_lexicon({word: lexicon.get(word, garbage) for word in {UNKNOWN_WORD, *counts}}, folder / "lexicon.txt")
     (folder / "phones.json").write_text(json.dumps(names))

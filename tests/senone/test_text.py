@@ -81,3 +81,9 @@ def test_unreadable_text_is_named(tmp_path, monkeypatch, name, data, message):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=message):
         list(read_lines(tmp_path / name))
+
+
+def test_colour_codes_and_paired_style_tags_are_not_words(tmp_path):
+    assert normalise("\x1b[32mturn <i>it</i> on\x1b[0m <b>") == ("TURN", "IT", "ON", "<B>")
+    (tmp_path / "text").write_text("\x1b[1;32mana-01\x1b[0m yes\n")
+    assert list(read_lines(tmp_path / "text")) == [(1, "ana-01 yes")]

@@ -51,6 +51,8 @@ def read_folder(root: Path, reading: Reading) -> list[Utterance]:
             if key in audio:
                 described.add(audio[key])
                 utterances += _read_beside(audio[key], transcript, files, speakers[audio[key].parent])
+                if ".phn" in files and not utterances[-1].phones:
+                    problems.warn(files[".phn"], "it holds no phones of speech", "Fill or remove it.")
             elif _is_list(transcript, key, named):
                 utterances += _read_list(transcript, key, named, speakers)
             elif not _NOT_TRANSCRIPT.match(transcript.name):

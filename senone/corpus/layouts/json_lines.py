@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from senone.corpus.problems import Problems
 from senone.text import read_lines
 
 Record = dict[str, Any]
+_RECORDS_TRIED = 20
 
 
 def read_json_manifest(path: Path, split: str, reading: Reading) -> Splits:
@@ -21,9 +22,9 @@ def read_json_manifest(path: Path, split: str, reading: Reading) -> Splits:
 
 
 def is_json_manifest(path: Path) -> bool:
-    """Whether the first record names audio and text."""
-    _, record = next(read_records(path, Problems()), (0, {}))
-    return {"audio", "text"} <= _keys(tuple(record)).keys()
+    """Whether one of the first records names audio and text."""
+    records = islice(read_records(path, Problems()), _RECORDS_TRIED)
+    return any({"audio", "text"} <= _keys(tuple(record)).keys() for _, record in records)
 
 
 def read_records(path: Path, problems: Problems) -> Iterator[tuple[int, Record]]:

@@ -77,12 +77,12 @@ def _source_entry(recording: Record, channels: int | list[int]) -> tuple[str, in
     """The source that holds the channels, as a line of `wav.scp` would give it, and the channel within it."""
     if any(transform["name"] != "Resample" for transform in recording.get("transforms") or []):
         raise ValueError("the recording is perturbed")
-    first, *others = channels if isinstance(channels, list) else [channels]
+    first, *others = as_text(channels).split() or ["0"]
     for source in recording["sources"]:
-        if first in source["channels"]:
-            if source["type"] not in ("file", "command"):
-                raise ValueError(f"a source of type {source['type']!r} is not read")
-            entry = as_text(source["source"])
-            channel = None if others or len(source["channels"]) == 1 else source["channels"].index(first)
-            return entry.rstrip("|") + "|" if source["type"] == "command" else entry, channel
+        if first in (held := as_text(source["channels"]).split()):
+            kind, entry = as_text(source["type"]).lower(), as_text(source["source"])
+            if kind not in ("file", "command"):
+                raise ValueError(f"its recording's source is of type {kind!r}, which is not read")
+            channel = None if others or len(held) == 1 else held.index(first)
+            return entry.rstrip("|") + "|" if kind == "command" else entry, channel
     raise ValueError(f"the recording has no channel {first}")

@@ -74,6 +74,7 @@ def _spellings(name: str) -> Sequence[str]:
 
 def parse_seconds(text: str, *, decimal_comma: bool = False) -> Seconds:
     """Read "1.5", "1,5" or "0:01.5". ValueError says what is wrong."""
+    text = unicodedata.normalize("NFKC", text)  # Full-width digits and stops.
     if clock := _CLOCK.fullmatch(text):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
     if not decimal_comma and _THOUSANDS_OR_DECIMALS.fullmatch(text):

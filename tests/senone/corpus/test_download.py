@@ -99,7 +99,8 @@ def test_each_corpus_is_ready_to_train_on(tmp_path, monkeypatch, publish, name, 
     app = typer.Typer()
     app.command()(download)
     result = CliRunner().invoke(app, [name, str(tmp_path / "new")], catch_exceptions=False)
-    assert "senone train" in result.stdout
+    assert "senone train" in result.stdout and str(tmp_path / "new" / "recipe.yaml") in result.stdout
+    assert f"senone download {name}" in (tmp_path / "new" / "recipe.yaml").read_text()
     corpus = load_corpus(tmp_path / "new", CorpusSettings())
     assert [len(split) for split in corpus.splits.values()] == sizes
     assert (corpus.splits["test"][0].words, corpus.problems) == (words, ())

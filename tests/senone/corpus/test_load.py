@@ -11,8 +11,10 @@ import typer
 from typer.testing import CliRunner
 
 from flows.commands.validate import validate
+from senone.alignment.cutting import piece_of
 from senone.corpus.audio import read_audio
-from senone.corpus.load import load_corpus
+from senone.corpus.load import load_corpus, with_all_splits, with_pieces
+from senone.corpus.long_recordings import find_long
 from senone.corpus.problems import ProblemsError
 from senone.corpus.settings import CorpusSettings
 from senone.corpus.validate import validate_corpus
@@ -239,3 +241,36 @@ def test_an_arpa_model_goes_before_a_word_list(root):
     corpus = load_corpus(root, DEFAULTS)
     assert (corpus.lm.name, corpus.grammar) == ("lm.arpa", None)
     assert any("wordlist.txt: this is not used" in str(problem) for problem in corpus.problems)
+
+
+@pytest.mark.parametrize(
+    ("durations", "cut"),
+    [([30] * 9, []), ([90, *[5] * 100], []), ([90, 45, *[5] * 10], [0, 1]), ([5, 301, 41, *[30] * 100], [1, 2])],
+)
+def test_long_recordings_are_cut_when_one_is_very_long_or_they_hold_much(durations, cut):
+    assert find_long(durations, DEFAULTS.max_seconds) == cut
+
+
+def test_one_long_recording_is_a_corpus_whose_splits_wait_for_the_cut(tmp_path):
+    soundfile.write(tmp_path / "talk.wav", np.resize(NOISE, 310 * 4000), 4000)
+    write(tmp_path, {"talk.txt": "yes no " * 100, "lexicon.txt": "YES Y EH S\nNO N OW\n"})
+    corpus = validate_corpus(tmp_path, DEFAULTS)
+    assert (corpus.long, corpus.problems, corpus.splits["dev"]) == ({"talk"}, (), ())
+    pieces = [piece_of(corpus.splits["train"][0], start, start + 4, ("YES",)) for start in range(0, 300, 10)]
+    cut = with_all_splits(with_pieces(corpus, pieces), DEFAULTS)
+    assert sorted((each for split in cut.splits.values() for each in split), key=lambda each: each.id) == pieces
+    assert all(set(each) == {4} for each in cut.durations.values()) and cut.speaker_dependent and not cut.long
+
+
+def test_a_first_record_without_text_does_not_hide_its_manifest(root):
+    records = [{"audio_filepath": "a.wav"}, {"audio_filepath": "b.wav", "text": "no", "offset": "０．２５"}]
+    (root / "train.csv").unlink()
+    write(root, {"train_manifest.json": "\n".join(map(json.dumps, records))})
+    corpus = load_corpus(root, DEFAULTS)
+    assert [(each.id, each.start) for each in corpus.splits["train"]] == [("b", 0.25)]
+    assert "transcript is empty" in corpus.problems[0].message
+
+
+def test_a_segment_lasts_exactly_as_long_as_its_samples(root):
+    write(root, {"train.csv": manifest("a,a.wav,yes,0.1,0.4", "b,a.wav,no,0.6,0.9", "c,a.wav,no,0.7,-1")})
+    assert load_corpus(root, DEFAULTS).durations["train"] == (0.3, 0.3, 0.3)
