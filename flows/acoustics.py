@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from flows.names import DEEP, section_of
 from flows.networks import wire_network
 from flows.refinement import CRITERIA, check_refinable, wire_refinement
 from flows.wiring import Acoustics, Wiring
@@ -17,7 +18,7 @@ def _gmm(wiring: Wiring, name: str, after: str | None) -> Acoustics:
 
 
 def _neural(wiring: Wiring, name: str) -> Acoustics:
-    teacher = wiring.recipe.alignments or getattr(wiring.recipe, name).teacher
+    teacher = wiring.recipe.alignments or getattr(wiring.recipe, section_of(name)).teacher
     return wire_network(wiring, name, wire_acoustics(wiring, teacher))
 
 
@@ -26,7 +27,7 @@ SYSTEMS: dict[str, Callable[[Wiring, str], Acoustics]] = {
     "tri": partial(_gmm, after="mono"),
     "lda": partial(_gmm, after="tri"),
     "sat": partial(_gmm, after="lda"),
-    **dict.fromkeys(("dnn", "cnn", "tdnn", "lstm", "blstm", "chain", "best"), _neural),
+    **dict.fromkeys(("dnn", "cnn", "tdnn", "lstm", "blstm", "chain", DEEP), _neural),
 }
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-COMBINED = "combined"
+COMBINED, BEST = "combined", "best"
+DEEP = "deep"  # The network of `best`, alone.
 RESCORINGS = NGRAM, RNNLM = "+ngram", "+rnnlm"
 
 
@@ -14,6 +15,11 @@ def split_name(name: str) -> tuple[str, str]:
 
 def is_combined(name: str) -> bool:
     return split_name(name)[0] == COMBINED
+
+
+def section_of(system: str) -> str:
+    """The section of the recipe that has a trained system's settings."""
+    return BEST if system == DEEP else system
 
 
 def by_pass(names: Iterable[str]) -> dict[str, list[str]]:

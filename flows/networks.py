@@ -1,16 +1,19 @@
 """The stages of a neural system."""
 
+from flows.names import section_of
 from flows.wiring import Acoustics, Pending, Wiring
-from senone.neural.settings import FrameRateSettings, NeuralSettings
+from senone.neural.settings import BestSettings, FrameRateSettings, NeuralSettings
 from tasks.ivectors import add_ivectors, train_ivectors
 from tasks.neural import grow_low_rate_tree, realign, train_neural
 
 
 def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
-    """The network of the recipe's section `name`, which learns the alignments of `teacher`."""
-    recipe, settings = wiring.recipe, getattr(wiring.recipe, name)
+    """The network of the system `name`, which learns the alignments of `teacher`."""
+    recipe, settings = wiring.recipe, getattr(wiring.recipe, section_of(name))
     alignments = hmm = teacher.model
     inputs, graph, low_rate, model = wiring.training_inputs("fbank"), teacher.graph, None, None
+    if isinstance(settings, BestSettings):
+        settings = settings.model_copy(update={"partners": BestSettings().partners})  # They do not change the network.
     features, lexicon = inputs["features"], inputs["lexicon"]
     if not isinstance(settings, FrameRateSettings):
         graph, cepstra = "low_rate", wiring.features("features", "train")

@@ -1,5 +1,6 @@
 """The stages of a system that sequence training makes from another, such as `sat+bmmi`."""
 
+from flows.names import section_of
 from flows.recipe import Recipe
 from flows.wiring import Acoustics, Wiring
 from senone.errors import InputError
@@ -13,17 +14,17 @@ CRITERIA = ("bmmi", "smbr")
 
 
 def check_refinable(recipe: Recipe, name: str, criterion: str) -> None:
-    own = getattr(recipe, name)
+    own = getattr(recipe, section_of(name))
     if isinstance(own, SubsampledSettings) and own.objective == "lf_mmi":
         raise InputError(
             f"{name}+{criterion} would refine a network that was trained frame by frame, but {name} is trained on "
-            f"sequences already, by lattice-free MMI. Use {name} as it is, or set {name}.objective=cross_entropy."
+            f"sequences already, by lattice-free MMI. Use {name} as it is, or set {section_of(name)}.objective=cross_entropy."
         )
 
 
 def wire_refinement(wiring: Wiring, name: str, base: Acoustics, criterion: str) -> Acoustics:
     """The system `name`, refined by one of the criteria. They share its lattices, and its HMMs stay as they are."""
-    own, settings, lexicon = getattr(wiring.recipe, name), wiring.recipe.sequence, wiring.lexicon()
+    own, settings, lexicon = getattr(wiring.recipe, section_of(name)), wiring.recipe.sequence, wiring.lexicon()
     inputs = {"features": wiring.features(base.features, "train"), "lexicon": lexicon, "acoustic": base.model}
     refine: Action
     options: dict[str, object]

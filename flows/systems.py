@@ -1,11 +1,11 @@
 """The systems: from an acoustic model to its graph, lattices, scores and model folder."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from flows.acoustics import system_names, wire_acoustics
 from flows.decoding import LanguageModels, references, wire_lattices, wire_score, wire_union
-from flows.names import COMBINED, RESCORINGS, RNNLM, is_combined, split_name
+from flows.names import BEST, COMBINED, DEEP, RESCORINGS, RNNLM, is_combined, split_name
 from flows.wiring import Pending, Wiring
 from senone.errors import InputError
 from senone.lattice.settings import DecisionSettings
@@ -20,7 +20,7 @@ SCORED_SPLITS = ("dev", "test")
 
 
 def check_systems(names: Sequence[str]) -> None:
-    bases = [*system_names(), COMBINED]
+    bases = [*system_names(), BEST, COMBINED]
     if not names:
         raise InputError(f"Name at least one system: {', '.join(bases)}.")
     for name in names:
@@ -34,7 +34,12 @@ def check_systems(names: Sequence[str]) -> None:
 
 def wire_system(wiring: Wiring, name: str) -> None:
     """Start every stage up to `model/NAME`. By default, `combined` joins the systems that were wired before it."""
-    (_wire_combination if is_combined(name) else _wire_single)(wiring, name)
+    if split_name(name)[0] == BEST:
+        _wire_combination(wiring, name, _checked([DEEP, *wiring.recipe.best.partners], "best.partners"))
+    elif is_combined(name):
+        _wire_combination(wiring, name, _chosen_members(wiring))
+    else:
+        _wire_single(wiring, name)
 
 
 def _wire_single(wiring: Wiring, name: str) -> None:
@@ -89,9 +94,9 @@ def _wire_rnnlm(wiring: Wiring) -> Pending:
     return interpolation
 
 
-def _wire_combination(wiring: Wiring, name: str) -> None:
+def _wire_combination(wiring: Wiring, name: str, bases: list[str]) -> None:
     """The members are rescored first, so that each votes with the weights that suit its rescored lattices."""
-    members = {base: base + split_name(name)[1] for base in _members(wiring)}
+    members = {base: base + split_name(name)[1] for base in bases}
     for member in members.values():
         _wire_single(wiring, member)
 
@@ -118,15 +123,20 @@ def _wire_combination(wiring: Wiring, name: str) -> None:
     )
 
 
-def _members(wiring: Wiring) -> list[str]:
-    wired = {split_name(stage.removeprefix("model/"))[0] for stage in wiring.stages if stage.startswith("model/")}
-    members = sorted(set(wiring.recipe.combination.systems) or wired - {COMBINED})
+def _checked(members: Iterable[str], key: str) -> list[str]:
+    members = sorted(set(members))
     for name in members:
         if name not in system_names():
             raise InputError(
-                f"Recipe key combination.systems: {name!r} is not one of the first-pass systems, which are "
-                f"{', '.join(system_names())}. To rescore the members, ask for {COMBINED}{RNNLM}."
+                f"Recipe key {key}: {name!r} is not one of the first-pass systems, which are "
+                f"{', '.join(system_names())}. To rescore the members, add {RNNLM} to the combination's name."
             )
+    return members
+
+
+def _chosen_members(wiring: Wiring) -> list[str]:
+    wired = {split_name(stage.removeprefix("model/"))[0] for stage in wiring.stages if stage.startswith("model/")}
+    members = _checked(wiring.recipe.combination.systems or wired - {COMBINED, BEST}, "combination.systems")
     if len(members) < 2:
         raise InputError(
             f"{COMBINED} needs two systems or more. Name them with it, as in --systems sat,chain,{COMBINED}, "

@@ -28,6 +28,8 @@ _DASK_CONFIG = {
     "distributed.scheduler.work-stealing": False,
     # Other work waits at the scheduler for whichever worker is free first.
     "distributed.scheduler.worker-saturation": 1.0,
+    # The statistics of a tree are tens of megabytes, and advice on Dask's graphs is of no use to whoever sees it.
+    "distributed.admin.large-graph-warning-threshold": "10 GB",
     "distributed.worker.profile.enabled": False,
     # Dask's own setting hands freed memory back at once, and every large temporary array then pays for page faults.
     "distributed.nanny.pre-spawn-environ": _ONE_THREAD

@@ -6,10 +6,11 @@ from senone.gmm.schedule import low_rate_senones
 from senone.hmm.model import Hmm, Transitions
 from senone.neural.settings import LowRateSettings, NeuralSettings
 from senone.tree.grow import grow_tree
+from senone.tree.low_rate import choose_states
 from storage.workspace import Artifact
 from tasks.epochs import run_training
 from tasks.job import Job, Summary
-from tasks.shards.neural import Lesson, align_shard, fit_network, gather_phones
+from tasks.shards.neural import Lesson, align_shard, fit_network, gather_durations, gather_phones
 from tasks.shards.speech import training_shards
 
 
@@ -18,12 +19,15 @@ def grow_low_rate_tree(
 ) -> Summary:
     """Writes the HMMs, and all else that a graph is built from."""
     phones, shards = Hmm.load(alignments.path).phones, training_shards(features, lexicon)
-    sums = job.cluster.total(gather_phones, shards, alignments.path, settings)
-    senones = settings.senones or low_rate_senones(features.summary["frames"], settings.states)
-    tree = job.cluster.run(grow_tree, sums, len(phones), settings.states, senones, settings.min_occurrences)
+    states = settings.states or choose_states(
+        job.cluster.total(gather_durations, alignments.parts, settings.subsampling)
+    )
+    sums = job.cluster.total(gather_phones, shards, alignments.path, states, settings.context == "triphone")
+    senones = settings.senones or low_rate_senones(features.summary["frames"], states)
+    tree = job.cluster.run(grow_tree, sums, len(phones), states, senones, settings.min_occurrences)
     Hmm(phones, tree, Transitions.even(tree.num_senones)).save(job.folder)
     shutil.copyfile(alignments.path / "usage.json", job.folder / "usage.json")
-    return {"senones": tree.num_senones, "subsampling": settings.subsampling}
+    return {"senones": tree.num_senones, "states": states, "subsampling": settings.subsampling}
 
 
 def train_neural(

@@ -19,7 +19,7 @@ from senone.neural.lf_mmi import LatticeFreeMmi
 from senone.neural.network import Architecture, Network
 from senone.neural.scorer import NetworkScorer
 from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
-from senone.neural.sizes import Sizes, choose_sizes
+from senone.neural.sizes import Sizes, choose_sequence_sizes, choose_sizes
 from senone.neural.training import Assessment, train
 
 # Lattice-free MMI makes scores that need no scaling against the LM. This puts them where all the others are.
@@ -35,7 +35,7 @@ class Material:
     num_targets: int
     spectrum: Spectrum
     subsampling: int = 1
-    denominator: Denominator | None = None  # With one, the objective is lattice-free MMI.
+    denominator: Callable[[int], Denominator] | None = None  # For lattice-free MMI, from the order of its n-gram.
 
 
 def train_network(
@@ -110,13 +110,14 @@ class _Chunks:
         log_priors: Floats,
     ) -> None:
         self.settings, self.spectrum, self.sizes, self.step = settings, material.spectrum, sizes, step
+        self.size = sum(len(example.frames) for example in parts.taught)
         self.sequence, tolerance = None, 0
         if material.denominator:
             assert isinstance(settings, SubsampledSettings)
-            self.sequence = LatticeFreeMmi(material.denominator, log_priors, settings.cross_entropy, settings.boost)
+            order, boost, cross_entropy = choose_sequence_sizes(settings, self.size)
+            self.sequence = LatticeFreeMmi(material.denominator(order), log_priors, cross_entropy, boost)
             tolerance = settings.tolerance
         self.taught, self.kept = (Tape(part, context, sizes.chunk_targets, step, tolerance) for part in parts)
-        self.size = sum(len(example.frames) for example in parts.taught)
         self.num_batches = self.taught.num_batches(sizes.batch_chunks)
 
     def identity(self) -> object:

@@ -51,8 +51,8 @@ class LowRateSettings(Settings):
 
     subsampling: int = Field(default=3, ge=1, le=4)
     """The network gives one output for this many frames."""
-    states: int = Field(default=1, ge=1, le=3)
-    """States in each phone's HMM. A phone lasts at least as many outputs."""
+    states: int | None = Field(default=None, ge=1, le=3)
+    """States in each phone's HMM. Default: as many as four phones in five last outputs."""
     context: Literal["biphone", "triphone"] = "biphone"
     """Whether the tree asks about the phone on the left alone, or on the right too."""
     senones: PositiveInt | None = None
@@ -189,15 +189,15 @@ class SubsampledSettings(NeuralSettings):
 
     teacher = "sat"
 
-    objective: Objective = "cross_entropy"
-    """Cross-entropy with each aligned frame, or lattice-free MMI."""
-    cross_entropy: float = Field(default=0.1, ge=0)
+    objective: Objective = "lf_mmi"
+    """Lattice-free MMI, or cross-entropy with each aligned frame."""
+    cross_entropy: float | None = Field(default=None, ge=0)
     """The weight of the cross-entropy that regularises `lf_mmi`."""
-    boost: float = Field(default=0.1, ge=0, le=2)
+    boost: float | None = Field(default=None, ge=0, le=2)
     """The margin, in nats for each wrong output, by which `lf_mmi` wants the aligned phones to win."""
     tolerance: int = Field(default=5, ge=0, le=20)
     """The frames by which `lf_mmi` lets a phone's boundaries move from the alignment's."""
-    phone_order: int = Field(default=3, ge=2, le=5)
+    phone_order: int | None = Field(default=None, ge=2, le=5)
     """The order of the phone n-gram model in the denominator of `lf_mmi`."""
     optimizer: Optimizer = "muon"
     """`muon` orthogonalises the updates of hidden layers. Plain `sgd` needs a learning rate a hundred times higher."""
@@ -256,8 +256,6 @@ class ChainSettings(SubsampledSettings):
 
     family = "chain"
 
-    objective: Objective = "lf_mmi"
-    """Cross-entropy with each aligned frame, or lattice-free MMI."""
     convolutional: bool = True
     """Begin with two convolutions over time and frequency."""
     strides: tuple[Annotated[NonNegativeInt, Field(le=20)], ...] = Field(default=(1, 1, 1, 1, 2, 2), max_length=40)
@@ -269,10 +267,12 @@ class ChainSettings(SubsampledSettings):
 
 
 class BestSettings(ChainSettings):
-    """The most accurate recipe: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
+    """The network of the most accurate recipe: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
 
     family = "best"
 
+    partners: tuple[str, ...] = Field(default=("sat",), min_length=1)
+    """The systems whose lattices are combined with this network's. Alone, it is the system `deep`."""
     dropout: float = Field(default=0.04, ge=0, lt=1)
     """The share of hidden units dropped, each for a whole chunk."""
     speeds: tuple[Speed, ...] = Field(default=(0.9, 1, 1.1), min_length=1, max_length=9)

@@ -1,20 +1,25 @@
 """Network and training sizes that follow the amount of data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from senone.neural.settings import NeuralSettings
+from senone.neural.settings import NeuralSettings, SubsampledSettings
 
 # For each family: frames of speech, and the width, passes over them and targets a batch that suit them on a CPU.
 # Other amounts are interpolated. The rows up to five hours were chosen on held-out speakers.
 _ANCHORS = {
     "frame_rate": [(6e4, 128, 10, 256), (2.3e5, 224, 20, 512), (1.8e6, 384, 8, 1024), (3.6e7, 1024, 6, 4096)],
-    "cnn": [(6e4, 128, 12, 512), (2.3e5, 192, 16, 1024), (1.8e6, 256, 4, 1536), (3.6e7, 768, 6, 4096)],
-    "lstm": [(6e4, 128, 12, 512), (2.3e5, 160, 16, 1024), (1.8e6, 224, 4, 1536), (3.6e7, 768, 6, 4096)],
-    "chain": [(6e4, 128, 12, 512), (2.3e5, 192, 20, 1024), (1.8e6, 256, 6, 2048), (3.6e7, 1024, 8, 8192)],
-    "best": [(6e4, 192, 40, 512), (2.3e5, 256, 60, 1024), (1.8e6, 384, 15, 1536), (3.6e7, 1536, 16, 8192)],
+    "cnn": [(6e4, 128, 12, 512), (2.3e5, 192, 16, 1024), (1.8e6, 256, 4, 1024), (3.6e7, 768, 6, 4096)],
+    "lstm": [(6e4, 128, 12, 512), (2.3e5, 160, 16, 1024), (1.8e6, 224, 4, 1024), (3.6e7, 768, 6, 4096)],
+    "chain": [(6e4, 128, 12, 512), (2.3e5, 192, 20, 1024), (1.8e6, 256, 6, 1024), (3.6e7, 1024, 8, 8192)],
+    "best": [(6e4, 192, 40, 512), (2.3e5, 224, 42, 1024), (1.8e6, 384, 15, 1536), (3.6e7, 1536, 16, 8192)],
 }
+# Frames of speech, and the phone order, boost and cross-entropy weight of lattice-free MMI. A network soon gets all of
+# a small corpus right, and then learns only from a wider margin and from rivals that its few sentences lack.
+_SEQUENCE_ANCHORS = [(2.5e5, 2, 0.3, 0.3), (1.5e6, 3, 0.1, 0.1)]
 _MIN_UPDATES = 500  # A tiny corpus gets more epochs to make up this many,
 _MAX_EPOCHS = 40  # within reason.
 _FURTHER_SHARE = 0.5  # Of the epochs, for a network that has been trained already.
@@ -32,11 +37,21 @@ class Sizes:
     batch_chunks: int
 
 
+class SequenceSizes(NamedTuple):
+    phone_order: int
+    boost: float
+    cross_entropy: float
+
+
+def choose_sequence_sizes(settings: SubsampledSettings, num_frames: int) -> SequenceSizes:
+    order, boost, cross_entropy = _interpolate(_SEQUENCE_ANCHORS, num_frames / len(settings.speeds))
+    suited = SequenceSizes(round(order), round(boost, 2), round(cross_entropy, 2))
+    return suited._replace(**settings.model_dump(include=set(suited._fields), exclude_none=True))
+
+
 def choose_sizes(settings: NeuralSettings, num_frames: int, step: int, trained: bool = False) -> Sizes:
     """The sizes that the settings give, and for the rest those that suit `num_frames`, perturbed copies included."""
-    amounts, *columns = np.log(np.array(_ANCHORS[settings.family]).T)
-    speech = np.log(num_frames / len(settings.speeds))
-    width, passes, batch = (float(np.exp(np.interp(speech, amounts, column))) for column in columns)
+    width, passes, batch = _interpolate(_ANCHORS[settings.family], num_frames / len(settings.speeds))
     # Time grows with the square of the width, so effort is shared equally between size and passes.
     width, passes = width * settings.effort**0.25, passes * settings.effort**0.5
     width, batch = settings.width or 32 * max(round(width / 32), 1), settings.batch_targets or batch
@@ -50,6 +65,11 @@ def choose_sizes(settings: NeuralSettings, num_frames: int, step: int, trained: 
         chunk_targets=chunk,
         batch_chunks=_whole_vectors(round(batch / chunk)),
     )
+
+
+def _interpolate(anchors: Sequence[tuple[float, ...]], num_frames: float) -> list[float]:
+    amounts, *columns = np.log(np.array(anchors).T)
+    return [float(np.exp(np.interp(np.log(num_frames), amounts, column))) for column in columns]
 
 
 def _whole_vectors(chunks: int) -> int:

@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from senone.arrays import Floats, offsets_of, rows_of, sum_rows
+from senone.arrays import Floats, Ints, offsets_of, rows_of, sum_rows
 from senone.hmm.alignment import Alignment
-from senone.hmm.phones import SILENCE
+from senone.hmm.phones import GARBAGE, POSITIONS, SILENCE
 from senone.sums import Sums
 from senone.tree.stats import context_sums
 
-_PARTS = 3
+_PARTS = 3  # Also the most states.
+_FITTING_SHARE = 0.8  # The other phones borrow time from their neighbours.
+
+
+def count_fitting(alignment: Alignment, subsampling: int) -> Ints:
+    """(4,) how many phones of speech last at least 0, 1, 2 and 3 outputs."""
+    _, phones, _, durations = alignment.whole_phones()
+    return (durations[phones // POSITIONS > GARBAGE, None] >= subsampling * np.arange(_PARTS + 1)).sum(axis=0)
+
+
+def choose_states(fitting: Ints) -> int:
+    """Slow speech has room for more states, which tell a phone's start from its end and curb insertions."""
+    return 1 + int(np.count_nonzero(fitting[2:] > _FITTING_SHARE * fitting[0]))
 
 
 def phone_sums(alignment: Alignment, frames: Floats, num_steps: int, right_context: bool) -> Sums:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
-from senone.arrays import Floats, offsets_of
+from senone.arrays import Floats, Ints, offsets_of
 from senone.features.front_end import FrontEnd
 from senone.gmm.normalisation import Normaliser, fit_normaliser, normalised
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, Transitions, estimate_transitions
 from senone.language.lexicon import read_lexicon
 from senone.neural.examples import Example
-from senone.neural.settings import FrameRateSettings, LowRateSettings, NeuralSettings, SubsampledSettings
+from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
 from senone.search.aligner import align, transcript_graph
 from senone.sums import Sums
-from senone.tree.low_rate import phone_sums
+from senone.tree.low_rate import count_fitting, phone_sums
 from senone.tree.tree import Tree, monophone_tree
 from storage.alignments import read_alignment, write_alignment
 from storage.transcripts import read_words
@@ -52,9 +53,13 @@ class _Speaker(NamedTuple):
     alignment: Alignment
 
 
-def gather_phones(shard: Shard, aligner: Path, settings: LowRateSettings) -> Sums:
+def gather_durations(part: Path, subsampling: int) -> Ints:
+    return count_fitting(read_alignment(part), subsampling)
+
+
+def gather_phones(shard: Shard, aligner: Path, num_steps: int, right_context: bool) -> Sums:
     speech, alignment = kept_speech(shard, FrontEnd.load(aligner)), read_alignment(aligner / shard.part)
-    return phone_sums(alignment, speech.aligned_frames(alignment), settings.states, settings.context == "triphone")
+    return phone_sums(alignment, speech.aligned_frames(alignment), num_steps, right_context)
 
 
 def align_shard(shard: Shard, acoustic: Path, output: Path) -> list[str]:
@@ -88,7 +93,7 @@ def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, ou
             [speaker[1:] for speaker in speakers], tree, features.dimension - 3 * features.pitch
         )
     if isinstance(settings, SubsampledSettings) and settings.objective == "lf_mmi":
-        denominator = build_denominator(aligned, tree, settings.phone_order)
+        denominator = partial(build_denominator, aligned, tree)
         transitions = Transitions.even(tree.num_senones)
     else:
         senones = aligned.senones(tree)

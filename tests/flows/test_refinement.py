@@ -23,7 +23,7 @@ from tasks.planner import Planner
 RECIPE = [
     "tri.adaptation=fmllr",
     "alignments=tri",
-    "cnn={width: 32, layers: 1, epochs: 4, batch_targets: 256, fmllr: true}",
+    "cnn={width: 32, layers: 1, epochs: 4, batch_targets: 256, fmllr: true, objective: cross_entropy}",
     "dnn={width: 32, layers: 1, epochs: 2, targets: phones, ivectors: speaker}",
     "sequence={gmm: {iterations: 3}, network: {epochs: 2, learning_rate: 0.002}, lattices: {lattice_beam: 3}}",
     "sequence.lattices.lm_weight=40",
