@@ -34,7 +34,7 @@ def count_placed(whole: Utterance, spans: Floats, pieces: Sequence[Utterance]) -
     """The words of the pieces that were said in an utterance which their piece overlaps."""
     placed = 0
     for piece in pieces:
-        near = np.flatnonzero((spans[:, 0] < piece.end) & (spans[:, 1] > piece.start))
+        near = np.flatnonzero((spans[:, 0] < (piece.end or np.inf)) & (spans[:, 1] > piece.start))
         blocks = Levenshtein.editops(piece.words, [whole.words[index] for index in near]).as_matching_blocks()
         placed += sum(block.size for block in blocks)
     return placed

@@ -32,14 +32,14 @@ def posteriors(chain: Chain, likelihoods: Floats, band: int = BAND) -> Posterior
     steps, states = len(likelihoods), len(chain.phones)
     alphas, lows = np.empty((steps, min(band, states)), np.float32), np.zeros(steps, np.int64)
     found = Posteriors(np.zeros_like(likelihoods), np.zeros(steps, np.int64), np.zeros(steps, np.float32))
-    padded = Chain(*(np.pad(column, (0, 2)) for column in chain))
+    padded = Chain._make(np.pad(column, (0, 2)) for column in chain)
     _forward(padded, likelihoods, np.float32(JUMP), np.zeros(states + 2, np.float32), alphas, lows)
     _backward(padded, likelihoods, np.float32(JUMP), np.zeros(states + 2, np.float32), alphas, lows, found)
     return found
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _forward(chain: Chain, likelihoods: Floats, jump: float, before: Floats, alphas: Floats, lows: Ints) -> None:
+def _forward(chain: Chain, likelihoods: Floats, jump: np.float32, before: Floats, alphas: Floats, lows: Ints) -> None:
     """Fill `alphas` (steps, band), whose first state at each step is in `lows`. `before` has state `s` at `s + 2`."""
     band, low, centre = alphas.shape[1], 0, 0.0
     for step in range(len(likelihoods)):
@@ -60,13 +60,13 @@ def _forward(chain: Chain, likelihoods: Floats, jump: float, before: Floats, alp
             row[i] *= scale
             same[i] = row[i]
         two_back[0] = two_back[1] = 0
-        centre += _USUAL_SPEED + (low + moment * scale - centre) / _FOLLOWING_STEPS
+        centre += _USUAL_SPEED + (low + float(moment * scale) - centre) / _FOLLOWING_STEPS
         low = min(max(int(centre) - band // 2, low), len(before) - 2 - band)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _backward(
-    chain: Chain, likelihoods: Floats, jump: float, after: Floats, alphas: Floats, lows: Ints, found: Posteriors
+    chain: Chain, likelihoods: Floats, jump: np.float32, after: Floats, alphas: Floats, lows: Ints, found: Posteriors
 ) -> None:
     """`after` holds each state's beta times its likelihood, one step later, and sums to one."""
     band = alphas.shape[1]

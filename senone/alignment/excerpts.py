@@ -27,7 +27,7 @@ class Excerpt(NamedTuple):
     words_before: Ints  # (states,) for the state of a pause, the transcript's words that come before it in time
 
     def skipping(self, steps: int, states: int) -> "Excerpt":
-        chain = Chain(*(column[states:] for column in self.chain))
+        chain = Chain._make(column[states:] for column in self.chain)
         return Excerpt(self.steps[steps:], self.pauses[steps:], self.frames[steps:], chain, self.words_before[states:])
 
 

@@ -66,7 +66,7 @@ def _trials(excerpts: Sequence[Excerpt], locked: dict) -> Iterator[tuple[int, Ex
 def _with_wrong_words(excerpt: Excerpt) -> Iterator[Excerpt]:
     """Real words, because their repeats give any audio more contrast than random phones would."""
     chain = excerpt.chain
-    yield excerpt._replace(chain=Chain(*(np.roll(column, len(column) // 2) for column in chain)))
+    yield excerpt._replace(chain=Chain._make(np.roll(column, len(column) // 2) for column in chain))
     spoken, backward = chain.phones != PAUSE, chain.phones.copy()
     backward[spoken] = chain.phones[spoken][::-1]
     yield excerpt._replace(chain=chain._replace(phones=backward))
@@ -105,7 +105,7 @@ class _Phones:
             extended = np.column_stack([steps, ~excerpt.pauses[: len(steps)]])
             self._own.append(_blocks(occupancy).transpose(0, 2, 1) @ _blocks(extended))
             scatter += steps.T @ steps
-        self._total = sum(each.sum(axis=0) for each in self._own)
+        self._total: Floats = np.concatenate(self._own).sum(axis=0)
         within = scatter - _means(self._total).T @ self._total[:, :-1]
         self._precision = np.linalg.inv(within / (self._total[:, -1].sum() + _COVARIANCE_PRIOR_STEPS))
         self.contrast = float(np.linalg.slogdet(scatter)[1] - np.linalg.slogdet(within)[1])

@@ -91,8 +91,9 @@ def with_pieces(corpus: Corpus, pieces: Sequence[Utterance]) -> Corpus:
         if row[0].id not in corpus.long
     ]
     rows = sorted([*rows, *((each, (each.end or 0) - each.start) for each in pieces)], key=lambda row: row[0].id)
-    splits, durations = ({"train": tuple(row[column] for row in rows)} for column in (0, 1))
-    return replace(corpus, splits=corpus.splits | splits, durations=corpus.durations | durations, long=frozenset())
+    splits = corpus.splits | {"train": tuple(each for each, _ in rows)}
+    durations = corpus.durations | {"train": tuple(seconds for _, seconds in rows)}
+    return replace(corpus, splits=splits, durations=durations, long=frozenset())
 
 
 def with_all_splits(corpus: Corpus, settings: CorpusSettings) -> Corpus:

@@ -47,7 +47,7 @@ def test_a_gmm_learns_the_new_channel_and_its_key_is_the_models_content(senone, 
     )
     assert list(result["systems"]) == ["tri", "original"] and result["corpus"]["sample_rate"] == RATE
     after, before = result["systems"].values()
-    assert after["test"]["error_rate"] < 0.7 * before["test"]["error_rate"]
+    assert after["test"]["error_rate"] < before["test"]["error_rate"] - 0.1
 
     new = Path(after["model"])
     for name in ("phones.json", "tree.safetensors", "front_end.safetensors", "graph.safetensors", "lexicon.txt"):
