@@ -2,7 +2,8 @@
 
 from flows.names import section_of
 from flows.wiring import Acoustics, Pending, Wiring
-from senone.neural.settings import BestSettings, FrameRateSettings, NeuralSettings
+from senone.errors import InputError
+from senone.neural.settings import BestSettings, ChainSettings, FrameRateSettings, NeuralSettings
 from tasks.ivectors import add_ivectors, train_ivectors
 from tasks.neural import grow_low_rate_tree, realign, train_neural
 
@@ -10,6 +11,11 @@ from tasks.neural import grow_low_rate_tree, realign, train_neural
 def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
     """The network of the system `name`, which learns the alignments of `teacher`."""
     recipe, settings = wiring.recipe, getattr(wiring.recipe, section_of(name))
+    if settings.layout(1).convolutional and recipe.fbank.kind != "fbank":
+        remedy = f", or set {section_of(name)}.convolutional=false" if isinstance(settings, ChainSettings) else ""
+        raise InputError(
+            f"{name} convolves over frequency, so it needs filter banks. Leave fbank.kind as it is{remedy}."
+        )
     alignments = hmm = teacher.model
     inputs, graph, low_rate, model = wiring.training_inputs("fbank"), teacher.graph, None, None
     if isinstance(settings, BestSettings):
@@ -31,7 +37,7 @@ def wire_network(wiring: Wiring, name: str, teacher: Acoustics) -> Acoustics:
                 f"align/{name}-{done}", realign, features=features, lexicon=lexicon, acoustic=model
             )
         model = wiring.stage(
-            f"train/{name}" if done == settings.realignments else f"train/{name}-{done + 1}",
+            f"train/{name}-{done}" if done else f"train/{name}",
             train_neural,
             copies=[wiring.features("fbank", "train", speed) for speed in settings.speeds],
             normaliser=_front_end(wiring, settings),

@@ -18,7 +18,8 @@ def check_refinable(recipe: Recipe, name: str, criterion: str) -> None:
     if isinstance(own, SubsampledSettings) and own.objective == "lf_mmi":
         raise InputError(
             f"{name}+{criterion} would refine a network that was trained frame by frame, but {name} is trained on "
-            f"sequences already, by lattice-free MMI. Use {name} as it is, or set {section_of(name)}.objective=cross_entropy."
+            f"sequences already, by lattice-free MMI. Use {name} as it is, or set "
+            f"{section_of(name)}.objective=cross_entropy."
         )
 
 

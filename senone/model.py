@@ -58,12 +58,16 @@ class ModelCard(BaseModel):
     def without_rescoring(self) -> "ModelCard":
         return self.model_copy(update={"rescores": False, "rnnlm": False})
 
+    def leader(self, folder: Path) -> Path:
+        """The folder of a combination's member with the largest share, or else the model's own."""
+        return folder / member_folder(max(self.members, key=self.members.__getitem__)) if self.members else folder
+
     def check_single(self, folder: Path, purpose: str) -> None:
         """Refuse a combination, for a purpose that needs one acoustic model."""
         if self.members:
             raise InputError(
                 f"{folder} combines {', '.join(self.members)}, and {purpose} needs one acoustic model. "
-                f"Use a member, such as {folder / member_folder(max(self.members, key=self.members.__getitem__))}."
+                f"Use a member, such as {self.leader(folder)}."
             )
 
     def save(self, folder: Path) -> None:

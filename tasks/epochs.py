@@ -24,8 +24,10 @@ def run_training(job: Job, fit: Callable[..., Result], *arguments: Any) -> tuple
         running = True
         while running:
             running = bool(wait([training], _POLL_SECONDS).not_done)
-            for line in progress.log.read_text().split("\n")[len(epochs) : -1]:
-                epochs.append(epoch := json.loads(line))
+            for epoch in map(json.loads, progress.log.read_text().split("\n")[len(epochs) : -1]):
+                if epoch["epoch"] <= len(epochs):  # A worker that takes over from a lost one tells of them again.
+                    continue
+                epochs.append(epoch)
                 job.log.info("Epoch %(epoch)d: loss %(train_loss).3f, held-out accuracy %(held_out_accuracy).3f", epoch)
                 job.progress(len(epochs), epoch["epochs"])
     return training.result(), epochs

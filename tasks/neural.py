@@ -13,6 +13,8 @@ from tasks.job import Job, Summary
 from tasks.shards.neural import Lesson, align_shard, fit_network, gather_durations, gather_phones
 from tasks.shards.speech import training_shards
 
+_IDS_SHOWN = 10
+
 
 def grow_low_rate_tree(
     job: Job, features: Artifact, lexicon: Artifact, alignments: Artifact, settings: LowRateSettings
@@ -59,4 +61,6 @@ def realign(job: Job, features: Artifact, lexicon: Artifact, acoustic: Artifact)
     unaligned = job.cluster.map(align_shard, shards, acoustic.path, job.folder, progress=job.progress)
     Hmm.load(acoustic.path).save(job.folder)
     shutil.copyfile(acoustic.path / "usage.json", job.folder / "usage.json")
-    return {"unaligned": sorted(id_ for ids in unaligned for id_ in ids)}
+    ids = sorted(id_ for each in unaligned for id_ in each)
+    warning = f"{len(ids)} training utterances could not be aligned, and are left out: {' '.join(ids[:_IDS_SHOWN])}"
+    return {"unaligned": ids, "warnings": [warning + " ..." * (len(ids) > _IDS_SHOWN)] if ids else []}

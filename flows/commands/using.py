@@ -56,12 +56,9 @@ def load_recognizer(
     model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None, streaming: bool = False
 ) -> "Recognizer":
     with starting():
-        from senone.model import ModelCard
         from senone.recognizer import Recognizer
 
-        if streaming:
-            ModelCard.load(model).check_single(model, "listening")
-        recognizer = Recognizer.load(model, lexicon=lexicon, lm=lm, grammar=grammar)
+        recognizer = Recognizer.load(_single(model) if streaming else model, lexicon=lexicon, lm=lm, grammar=grammar)
     for warning in recognizer.warnings:
         warn(f"Warning: {warning}")
     return recognizer
@@ -71,10 +68,9 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
     with starting():
         from senone.alignment.aligner import Aligner
         from senone.corpus.problems import Problems
-        from senone.model import ModelCard
         from senone.transcription.inputs import read_corpus
 
-    ModelCard.load(model).check_single(model, "alignment")
+    model = _single(model)
     utterances = read_corpus(corpus, problems := Problems())
     problems.raise_if_fatal()
     words = {word for each in utterances for word in each.words}
@@ -82,6 +78,15 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
     for warning in (*problems, *aligner.warnings):
         warn(f"Warning: {warning}")
     return aligner, utterances
+
+
+def _single(model: Path) -> Path:
+    """For what needs one acoustic model."""
+    from senone.model import ModelCard
+
+    if (leader := ModelCard.load(model).leader(model)) != model:
+        warn(f"This model combines several. Using the one with the largest share, {leader.name}.")
+    return leader
 
 
 def _own_lexicon(model: Path, corpus: Path) -> Path | None:

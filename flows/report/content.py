@@ -185,7 +185,9 @@ def _training(run: Run) -> Iterator[Block]:
             skipped = min(len(likelihoods) - 1, 1)
             chart = curves({"train": likelihoods[skipped:]}, "Iteration", first_step=1 + skipped)
             figures.append(Figure(f"{system}: log-likelihood a frame", chart))
-        if epochs := summary.get("epochs"):
+        if objectives := summary.get("objectives"):
+            figures.append(Figure(f"{system}: objective a frame", curves({"train": objectives}, "Pass")))
+        elif epochs := summary.get("epochs"):
             losses = {"train": "train_loss", "held out": "held_out_loss"}
             series = {name: [epoch[field] for epoch in epochs] for name, field in losses.items()}
             figures.append(Figure(f"{system}: loss, in nats a {summary.get('unit', 'frame')}", curves(series, "Epoch")))

@@ -22,6 +22,7 @@ from senone.tree.tree import Tree
 TARGET_FILE = "fmllr_target.safetensors"
 _DIRECTIONS = 16
 _ROUNDS = 2
+_ENOUGH_FRAMES = 3_000_000  # For so small a target.
 _PRIOR_FRAMES = 20  # Of the average senone, in each one's mean and variance.
 
 Speaker = tuple[Floats, Alignment]  # Aligned (T, D) frames.
@@ -62,6 +63,7 @@ class Normaliser:
 
 def fit_normaliser(speakers: list[Speaker], tree: Tree, columns: int) -> Normaliser:
     """Speaker-adaptive training of the target. Only the first `columns` of the frames are ever transformed."""
+    speakers = speakers[:: max(sum(len(frames) for frames, _ in speakers) // _ENOUGH_FRAMES, 1)]
     chosen = [alignment.speech_frames() for _, alignment in speakers]
     senones = np.concatenate([each.frame_senones(tree)[rows] for (_, each), rows in zip(speakers, chosen, strict=True)])
     raw = frames = np.concatenate([each[rows] for (each, _), rows in zip(speakers, chosen, strict=True)])

@@ -65,8 +65,6 @@ def train_network(
 
 def _architecture(settings: NeuralSettings, material: Material, sizes: Sizes, input_dim: int) -> Architecture:
     layout, bands = settings.layout(material.subsampling), material.spectrum.bands
-    if layout.convolutional and not bands:
-        raise InputError("Convolutions over frequency need filter banks, but fbank.kind is mfcc.")
     return Architecture(
         input_dim=input_dim,
         num_targets=material.num_targets,

@@ -12,6 +12,8 @@ from senone.neural.device import prefer_fast_products
 
 prefer_fast_products()
 
+Memory = tuple[Tensor, Tensor]  # An LSTM's outputs and cells.
+
 _NARROW_INPUT = 64  # Below this, copying frames side by side costs less than a product for each offset.
 _PATCH_FRAMES, _PATCH_BANDS = 5, 6
 
@@ -110,6 +112,12 @@ class Convolutions(nn.Module):
         centres = frames[self.reach : len(frames) - self.reach : self.subsampling].to(hidden.dtype)
         others = centres[:, :, : bands.start], centres[:, :, bands.stop :]
         return torch.cat([hidden.view(*centres.shape[:2], -1), *others], dim=2)
+
+
+def recur(layer: nn.LSTM, inputs: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory]:
+    """In full precision: older torch has no bfloat16 LSTM, and cuDNN's float16 would need the loss scaled."""
+    with torch.autocast(inputs.device.type, enabled=False):
+        return layer(inputs.float(), memory)
 
 
 def drop_units(hidden: Tensor, share: float, random: torch.Generator | None) -> Tensor:

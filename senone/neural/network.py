@@ -7,7 +7,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from senone.neural.layers import Bottleneck, Convolutions, Factorised, TimeDelay, drop_units
+from senone.neural.layers import Bottleneck, Convolutions, Factorised, TimeDelay, drop_units, recur
 from senone.neural.settings import Activation, Contexts
 from senone.settings import Settings
 
@@ -101,7 +101,8 @@ class Network(nn.Module):
         for layer in self.factorised:
             hidden = layer(hidden, dropout, random)
         for layer in self.recurrent:
-            hidden = hidden + drop_units(layer(hidden)[0], dropout, random)
+            assert isinstance(layer, nn.LSTM)
+            hidden = hidden + drop_units(recur(layer, hidden)[0], dropout, random)
         if self.recurrent:
             hidden = hidden[self._run_up[0] : len(hidden) - self._run_up[1]]
         return self.output(self.narrow(hidden)).transpose(0, 1)

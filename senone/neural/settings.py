@@ -267,7 +267,7 @@ class ChainSettings(SubsampledSettings):
 
 
 class BestSettings(ChainSettings):
-    """The network of the most accurate recipe: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
+    """The network of `best`: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
 
     family = "best"
 

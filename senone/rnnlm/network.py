@@ -4,10 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from senone.arrays import Floats
-from senone.neural.layers import drop_units
+from senone.neural.layers import Memory, drop_units, recur
 from senone.rnnlm.model import NORM_FLOOR, OUTPUT_SIZE, Layers
-
-Memory = tuple[Tensor, Tensor]
 
 _TABLE_SPREAD = 0.1
 
@@ -32,7 +30,7 @@ class WordNetwork(nn.Module):
     ) -> tuple[Tensor, Memory]:
         """(times, streams, embedding) rows of the table, to outputs of the same shape."""
         dropout = self.dropout if self.training else 0
-        hidden, following = self.lstm(drop_units(inputs, dropout, random), memory)
+        hidden, following = recur(self.lstm, drop_units(inputs, dropout, random), memory)
         outputs = self.projection(drop_units(hidden, dropout, random))
         return OUTPUT_SIZE * nn.functional.layer_norm(outputs, outputs.shape[2:], eps=NORM_FLOOR), following
 

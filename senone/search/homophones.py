@@ -10,6 +10,8 @@ from senone.language.acceptor import WordAcceptor
 from senone.language.lexicon import Lexicon
 from senone.search.pronunciations import Usage
 
+_MOST_COST = 1.0  # It only has to break a tie, and like a pronunciation's cost it stays when lattices are rescored.
+
 
 def prefer_common_homophones(
     acceptor: WordAcceptor, words: Sequence[str], lexicon: Lexicon, usage: Usage
@@ -31,5 +33,5 @@ def prefer_common_homophones(
     groups = np.unique(np.column_stack(alike), axis=0, return_inverse=True)[1].ravel()
     counts, most = np.array([heard[word] + 1 for word in words])[said], np.ones(len(arcs))
     np.maximum.at(most, groups, counts)
-    costs[arcs] += np.log(most[groups] / counts)
+    costs[arcs] += np.minimum(np.log(most[groups] / counts), _MOST_COST)
     return acceptor._replace(arc_costs=costs)

@@ -29,7 +29,9 @@ def phone_sums(alignment: Alignment, frames: Floats, num_steps: int, right_conte
     That keeps how it begins and ends, which is where its neighbours show.
     """
     durations = alignment.with_steps(_PARTS).durations
-    means = sum_rows(frames, rows_of(offsets_of(durations)), len(durations)) / np.maximum(durations, 1)[:, None]
+    offsets = offsets_of(durations)
+    means = sum_rows(frames, rows_of(offsets), len(durations)) / np.maximum(durations, 1)[:, None]
+    means[durations == 0] = frames[offsets[:-1][durations == 0]]  # A phone of under three frames.
     parts = np.arange(num_steps)[:, None] + np.arange(_PARTS - num_steps + 1)
     observations = means.reshape(-1, _PARTS, frames.shape[1])[:, parts].reshape(-1, parts.shape[1] * frames.shape[1])
     contexts = alignment.with_steps(num_steps).contexts()

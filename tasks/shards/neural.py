@@ -99,7 +99,9 @@ def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, ou
         senones = aligned.senones(tree)
         steps = np.bincount(senones, np.maximum(aligned.durations / lesson.subsampling, 1), tree.num_senones)
         transitions = estimate_transitions(steps, np.bincount(senones, minlength=tree.num_senones))
-    examples = [example for speaker in speakers for example in _examples(speaker, tree, normaliser)]
+    examples: list[Example] = []
+    while speakers:  # Each speaker's frames give way to their adapted copy.
+        examples += _examples(speakers.pop(0), tree, normaliser)
     material = Material(examples, tree.num_senones, Spectrum.of(features), lesson.subsampling, denominator)
     initial = NetworkScorer.load(lesson.initial) if lesson.initial else None
     scorer = train_network(settings, material, progress.checkpoints, progress.note, initial)
@@ -132,4 +134,6 @@ def _examples(speaker: _Speaker, tree: Tree, normaliser: Normaliser | None) -> I
     for id_, (first, end) in zip(ids, pairwise(np.unique(alignment.offsets)), strict=True):
         rows = slice(starts[first], starts[end])
         unadapted = zlib.crc32(f"{id_} {rows.stop - rows.start}".encode()) % _UNADAPTED_EVERY == 0
-        yield Example(id_, (frames if unadapted else adapted)[rows], senones[first:end], alignment.durations[first:end])
+        yield Example(
+            id_, (frames if unadapted else adapted)[rows].copy(), senones[first:end], alignment.durations[first:end]
+        )

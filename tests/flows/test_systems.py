@@ -86,12 +86,11 @@ def test_a_moved_model_folder_gives_the_scored_words(done, system, tmp_path):
     assert ModelCard.load(done.stages["model/mono"].path).format_version == 1
 
 
-def test_listening_rescores_and_refuses_a_combination(done, tiny_corpus):
+def test_listening_rescores_and_a_combination_lends_its_leader(done, tiny_corpus, tmp_path):
     parts, combined = clips(tiny_corpus)[:3], done.stages["model/combined"].path
     heard = Listener(Recognizer.load(done.stages["model/mono+rnnlm"].path)).listen([join(parts, 1)[0]])
     assert error_rate(parts, [word.text for each in heard for word in each.words]) < 0.4
-    assert "listening needs one acoustic model" in refusal("listen", combined, parts[0][0])
-    assert "alignment needs one acoustic model" in refusal("align", combined, tiny_corpus, "--out", "unused")
+    assert "the largest share, member-" in run("align", combined, tiny_corpus / "dev.tsv", "--out", tmp_path).stderr
     with pytest.raises(InputError, match="Use a member"):
         Listener(Recognizer.load(combined))
 

@@ -7,7 +7,7 @@ from senone.neural.augmentation import Spectrum
 from senone.neural.examples import Example
 from senone.neural.hybrid import Material, train_network
 from senone.neural.schedule import learning_rate
-from senone.neural.settings import BestSettings, CnnSettings, DnnSettings, TdnnSettings
+from senone.neural.settings import BestSettings, ChainSettings, CnnSettings, DnnSettings, LstmSettings, TdnnSettings
 from senone.neural.sizes import choose_sizes
 
 STATES, DIM = 6, 9
@@ -71,8 +71,9 @@ def test_networks_use_their_context_on_new_data(settings, tmp_path):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_default_device_learns_too(tmp_path):
-    scorer, _ = train(TdnnSettings(**SMALL | {"device": "auto"}), tmp_path, speech(100))
+@pytest.mark.parametrize("kind", [TdnnSettings, LstmSettings, ChainSettings])
+def test_the_default_device_learns_too(kind, tmp_path):
+    scorer, _ = train(kind(**SMALL | {"device": "auto"}), tmp_path, speech(100))
     assert gain_over_one_frame(scorer) > 0.1
 
 

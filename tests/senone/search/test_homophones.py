@@ -7,7 +7,7 @@ from senone.search.pronunciations import Usage
 
 WORDS = ("<eps>", "TO", "TOO", "TWO", "TEA")
 LEXICON = {word: (Pronunciation(("t", "i" if word == "TEA" else "u")),) for word in WORDS[1:]}
-USAGE = Usage({("TO", "t u", False): 5, ("TO", "t u", True): 2, ("TWO", "t u", True): 1, ("TEA", "t i", True): 90})
+USAGE = Usage({("TO", "t u", False): 5, ("TO", "t u", True): 2, ("TWO", "t u", True): 3, ("TEA", "t i", True): 90})
 
 
 def added_costs(*arcs):
@@ -18,7 +18,7 @@ def added_costs(*arcs):
 
 
 def test_in_a_word_list_the_rarer_spelling_pays():
-    np.testing.assert_allclose(added_costs(*((0, word, 1.5) for word in range(5))), np.log([1, 1, 8, 4, 1]))
+    np.testing.assert_allclose(added_costs(*((0, word, 1.5) for word in range(5))), [0, 0, 1, np.log(2), 0])
 
 
 def test_words_that_the_language_model_tells_apart_are_left_alone():
