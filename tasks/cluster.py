@@ -33,6 +33,8 @@ _DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     # Dask's own setting hands freed memory back at once, and every large temporary array then pays for page faults.
     "distributed.nanny.pre-spawn-environ": _ONE_THREAD
+    # A thread that spins while it waits for another takes that one's core on a busy machine, and training crawls.
+    | {"GOMP_SPINCOUNT": "10000"}
     | {"PYTHONHASHSEED": "0", "MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)},
 }
 

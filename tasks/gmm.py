@@ -19,6 +19,7 @@ from senone.gmm.settings import GmmSettings, MonoSettings
 from senone.gmm.update import reestimate, split, transform_gaussians
 from senone.hmm.model import Hmm, estimate_transitions
 from senone.hmm.phones import SILENCE
+from senone.listing import first_few
 from senone.search.pronunciations import Usage
 from senone.tensors import load_record, save_record
 from senone.tree.grow import grow_tree
@@ -41,7 +42,6 @@ from tasks.shards.gmm import (
 from tasks.shards.speech import training_shards
 
 _MLLT_FRAMES = 200_000  # Plenty for one matrix.
-_IDS_SHOWN = 10
 
 
 def train_gmm(
@@ -132,7 +132,7 @@ class _Trainer:
     def finish(self) -> Summary:
         settings, model = self.settings, self.model
         outcome = self.cluster.total(finish, self.shards, self.training, self.job.folder, settings.beam)
-        shown = " ".join(outcome.unaligned[:_IDS_SHOWN]) + (" ..." if len(outcome.unaligned) > _IDS_SHOWN else "")
+        shown = first_few(outcome.unaligned)
         failure = f"{len(outcome.unaligned)} of {outcome.utterances} training utterances could not be aligned: {shown}"
         if len(outcome.unaligned) > settings.max_unaligned * outcome.utterances:
             raise InputError(f"{failure}\nCheck that their transcripts match their audio, or raise max_unaligned.")

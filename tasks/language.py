@@ -1,9 +1,9 @@
 """The stages `lexicon`, `lm`, `perplexity`, `vocabulary` and `graph/SYSTEM`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from senone.language.settings import NgramSettings
+from senone.listing import warn_of
 from senone.text import is_marker
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
@@ -11,7 +11,6 @@ from tasks.shards.language import measure_perplexity, write_graph, write_ngram, 
 from tasks.sources import Text
 
 File = Source[Path] | None
-_WORDS_SHOWN = 20
 
 
 def prepare_lexicon(job: Job, lexicon: File, transcripts: Source[Text], shards: Source[list[list[str]]]) -> Summary:
@@ -23,8 +22,8 @@ def prepare_lexicon(job: Job, lexicon: File, transcripts: Source[Text], shards: 
 def lexicon_summary(summary: Summary) -> Summary:
     """With counts and warnings in place of the lists of words."""
     unknown, guessed = summary.pop("unknown"), summary.pop("guessed")
-    warnings = _listing(unknown, "training words have no pronunciation, and train the garbage phone")
-    warnings += _listing(guessed, "training words are not in the lexicon, and their pronunciations were guessed")
+    warnings = warn_of(unknown, "training words have no pronunciation, and train the garbage phone")
+    warnings += warn_of(guessed, "training words are not in the lexicon, and their pronunciations were guessed")
     return summary | {"unknown_words": len(unknown), "guessed_words": len(guessed), "warnings": warnings}
 
 
@@ -45,7 +44,7 @@ def prepare_vocabulary(job: Job, lm: Artifact | None, grammar: File, lexicon: Fi
         write_vocabulary, job.folder, lm and lm.path, path_of(grammar), path_of(lexicon), training.path
     )
     left_out = [word for word in summary.pop("left_out") if not is_marker(word)]
-    return summary | {"warnings": _listing(left_out, "words of the language model have no pronunciation")}
+    return summary | {"warnings": warn_of(left_out, "words of the language model have no pronunciation")}
 
 
 def make_graph(job: Job, acoustic: Artifact, vocabulary: Artifact) -> Summary:
@@ -54,8 +53,3 @@ def make_graph(job: Job, acoustic: Artifact, vocabulary: Artifact) -> Summary:
 
 def path_of(file: File) -> Path | None:
     return None if file is None else file.value
-
-
-def _listing(words: Sequence[str], what: str) -> list[str]:
-    more = " ..." if len(words) > _WORDS_SHOWN else ""
-    return [f"{len(words)} {what}: {' '.join(words[:_WORDS_SHOWN])}{more}"] if words else []

@@ -4,6 +4,7 @@ import shutil
 
 from senone.gmm.schedule import low_rate_senones
 from senone.hmm.model import Hmm, Transitions
+from senone.listing import warn_of
 from senone.neural.settings import LowRateSettings, NeuralSettings
 from senone.tree.grow import grow_tree
 from senone.tree.low_rate import choose_states
@@ -12,8 +13,6 @@ from tasks.epochs import run_training
 from tasks.job import Job, Summary
 from tasks.shards.neural import Lesson, align_shard, fit_network, gather_durations, gather_phones
 from tasks.shards.speech import training_shards
-
-_IDS_SHOWN = 10
 
 
 def grow_low_rate_tree(
@@ -62,5 +61,4 @@ def realign(job: Job, features: Artifact, lexicon: Artifact, acoustic: Artifact)
     Hmm.load(acoustic.path).save(job.folder)
     shutil.copyfile(acoustic.path / "usage.json", job.folder / "usage.json")
     ids = sorted(id_ for each in unaligned for id_ in each)
-    warning = f"{len(ids)} training utterances could not be aligned, and are left out: {' '.join(ids[:_IDS_SHOWN])}"
-    return {"unaligned": ids, "warnings": [warning + " ..." * (len(ids) > _IDS_SHOWN)] if ids else []}
+    return {"unaligned": ids, "warnings": warn_of(ids, "training utterances could not be aligned, and are left out")}

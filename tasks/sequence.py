@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from senone.acoustic import AcousticModel
 from senone.errors import InputError
+from senone.listing import warn_of
 from senone.neural.settings import AugmentationSettings
 from senone.sequence.baum_welch import extended_baum_welch
 from senone.sequence.criteria import Criterion, CriterionName
@@ -15,7 +16,6 @@ from tasks.job import Job, Summary
 from tasks.shards.sequence import Refinement, fit_to_lattices, gather_gaussians, search_shard, write_unigram_graph
 from tasks.shards.speech import training_shards
 
-_IDS_SHOWN = 10
 _DIGITS = 5
 
 
@@ -38,12 +38,11 @@ def find_denominators(
     rows, left_out = sum(each.rows for each in shards), sorted(id_ for each in shards for id_ in each.left_out)
     if not rows:
         raise InputError("No training utterance could be aligned. Do the transcripts belong to this audio?")
-    shown = " ".join(left_out[:_IDS_SHOWN]) + (" ..." if len(left_out) > _IDS_SHOWN else "")
     return {
         "lm_weight": settings.lm_weight,
         "links_per_step": round(sum(each.links for each in shards) / rows, 1),
         "unaligned": left_out,
-        "warnings": [f"{len(left_out)} training utterances have no lattice: {shown}"] if left_out else [],
+        "warnings": warn_of(left_out, "training utterances have no lattice"),
     }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from senone.errors import InputError
 from senone.hmm.model import Hmm
 from senone.lattice.settings import DecisionSettings
+from senone.listing import first_few
 from senone.model import TRAINING_AUDIO_FILE, ModelCard, TrainingAudio
 from senone.neural.settings import NeuralSettings
 from senone.search.settings import SearchSettings
@@ -30,7 +31,6 @@ from tasks.shards.transfer import (
 from tasks.sources import Recording, Text
 
 _MAX_UNPRONOUNCED = _MAX_UNALIGNED = 0.5
-_SHOWN = 10
 
 
 def import_folder(job: Job, model: Source[tuple[Path, list[str]]]) -> Summary:
@@ -46,7 +46,7 @@ def pronounce_for(
     unknown, said = set(summary["unknown"]), [word for words in transcripts.value.values() for word in words]
     if sum(word in unknown for word in said) > _MAX_UNPRONOUNCED * len(said):
         raise InputError(
-            f"Most of the words cannot be pronounced with the model's phones: {' '.join(summary['unknown'][:_SHOWN])}\n"
+            f"Most of the words cannot be pronounced with the model's phones: {first_few(summary['unknown'])}\n"
             f"Give the corpus a lexicon.txt in those phones: {' '.join(Hmm.load(model.path).phones)}"
         )
     return lexicon_summary(summary)
@@ -133,7 +133,7 @@ def _copy(source: Path, names: Iterable[str], folder: Path) -> None:
 
 def _check_aligned(unaligned: list[str], features: Artifact) -> list[str]:
     """The warnings. InputError if most utterances could not be aligned."""
-    total, shown = features.summary["utterances"], " ".join(unaligned[:_SHOWN]) + " ..." * (len(unaligned) > _SHOWN)
+    total, shown = features.summary["utterances"], first_few(unaligned)
     failure = f"{len(unaligned)} of {total} training utterances could not be aligned: {shown}"
     if len(unaligned) > _MAX_UNALIGNED * total:
         raise InputError(f"{failure}\nCheck that their transcripts match their audio.")

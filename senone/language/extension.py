@@ -9,6 +9,7 @@ from senone.errors import InputError
 from senone.language.lexicon import Lexicon, Pronunciation, build_lexicon, read_entries, read_lexicon
 from senone.language.pronounce import complete_lexicon
 from senone.language.vocabulary import pronounceable
+from senone.listing import first_few
 from senone.search.pronunciations import Usage
 from senone.text import is_marker
 
@@ -58,8 +59,7 @@ def extend_lexicon(known: Lexicon, words: Iterable[str], phones: Sequence[str], 
 def describe_words(words: Iterable[str], note: str) -> str:
     """A warning that counts some words and names the first, or "" if there are none."""
     named = sorted(word for word in words if not is_marker(word))
-    more = " ..." if len(named) > _WORDS_NAMED else ""
-    return f"{len(named)} word(s) {note}: {' '.join(named[:_WORDS_NAMED])}{more}" if named else ""
+    return f"{len(named)} word(s) {note}: {first_few(named)}" if named else ""
 
 
 def _derive(known: Lexicon, missing: set[str], usage: Usage) -> Lexicon:

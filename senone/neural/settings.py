@@ -207,6 +207,8 @@ class SubsampledSettings(NeuralSettings):
     """Shrinks the weight matrices by this times the learning rate in each update."""
     patience: PositiveInt | None = None
     """Halve the learning rate after this many epochs without a new best held-out accuracy. Empty: never."""
+    fmllr: bool = True
+    """Feed the network features that an fMLLR transform has fitted to the speaker. Decoding then takes two passes."""
     held_out: float = Field(default=0.01, gt=0, le=0.5)
     """The share of the training data that measures progress instead, up to ten minutes."""
     augmentation: SpecAugmentSettings = SpecAugmentSettings()
@@ -267,7 +269,7 @@ class ChainSettings(SubsampledSettings):
 
 
 class BestSettings(ChainSettings):
-    """The network of `best`: a deeper `chain`, trained for longer on features that are fitted to the speaker."""
+    """The network of `best`: a deeper `chain`, trained for longer."""
 
     family = "best"
 
@@ -277,8 +279,6 @@ class BestSettings(ChainSettings):
     """The share of hidden units dropped, each for a whole chunk."""
     speeds: tuple[Speed, ...] = Field(default=(0.9, 1, 1.1), min_length=1, max_length=9)
     """Speed perturbation: train on the audio played at each of these speeds."""
-    fmllr: bool = True
-    """Feed the network features that an fMLLR transform has fitted to the speaker. Decoding then takes two passes."""
     strides: tuple[Annotated[NonNegativeInt, Field(le=20)], ...] = Field(
         default=(1, 1, 1, 1, 1, 1, 2, 2, 2), max_length=40
     )

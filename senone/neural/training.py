@@ -28,7 +28,7 @@ Item = TypeVar("Item")
 
 class Assessment(NamedTuple):
     loss: Tensor  # Summed over the batch's targets.
-    count: int  # Its targets.
+    targets: int
     correct: float = 0  # How many the network gets right. Only held-out batches need this.
 
 
@@ -129,7 +129,7 @@ class _Trainer:
         with mixed_precision(self.device):
             assessment = self.course.assess(self.network, batch, self.device, random)
         self.network.zero_grad(set_to_none=True)
-        (assessment.loss / max(assessment.count, 1)).backward()
+        (assessment.loss / max(assessment.targets, 1)).backward()
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
@@ -147,7 +147,7 @@ class _Trainer:
 
     def _evaluate(self) -> tuple[float, float]:
         results = [self.course.assess(self.average, batch, self.device, None) for batch in self.course.held_out()]
-        count = max(sum(each.count for each in results), 1)
+        count = max(sum(each.targets for each in results), 1)
         return sum(each.loss.item() for each in results) / count, sum(each.correct for each in results) / count
 
     def state(self) -> dict[str, Tensor]:

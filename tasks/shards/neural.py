@@ -15,7 +15,7 @@ from senone.arrays import Floats, Ints, offsets_of
 from senone.features.front_end import FrontEnd
 from senone.gmm.normalisation import Normaliser, fit_normaliser, normalised
 from senone.hmm.alignment import Alignment
-from senone.hmm.model import Hmm, Transitions, estimate_transitions
+from senone.hmm.model import Hmm, Transitions, estimate_transitions, transition_sums
 from senone.language.lexicon import read_lexicon
 from senone.neural.examples import Example
 from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
@@ -96,9 +96,9 @@ def fit_network(progress: Progress, lesson: Lesson, settings: NeuralSettings, ou
         denominator = partial(build_denominator, aligned, tree)
         transitions = Transitions.even(tree.num_senones)
     else:
-        senones = aligned.senones(tree)
-        steps = np.bincount(senones, np.maximum(aligned.durations / lesson.subsampling, 1), tree.num_senones)
-        transitions = estimate_transitions(steps, np.bincount(senones, minlength=tree.num_senones))
+        steps = aligned._replace(durations=np.maximum(np.rint(aligned.durations / lesson.subsampling), 1))
+        sums = transition_sums(steps, aligned.senones(tree), tree.num_senones)
+        transitions = estimate_transitions(sums["frames"], sums["runs"])
     examples: list[Example] = []
     while speakers:  # Each speaker's frames give way to their adapted copy.
         examples += _examples(speakers.pop(0), tree, normaliser)

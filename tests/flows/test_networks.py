@@ -1,5 +1,6 @@
 """Every kind of network at a tiny size, through the command line, and what users then do with one."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,12 @@ from senone.scoring.transcripts import read_transcripts
 from senone.streaming.listener import Listener
 from tests.flows.commands.using import RATE, clips, error_rate, join, model_of, read_tsv
 
-SIZES = "{width: 64, epochs: 12, batch_targets: 256}"
+SIZES = "{width: 64, epochs: 8, batch_targets: 256}"
 RECIPE = {
     "alignments": "tri",
     **dict.fromkeys(("cnn", "lstm", "blstm", "chain", "best"), SIZES),
     "cnn.realignments": 1,
-    "cnn.epochs": 6,
+    "cnn.epochs": 4,
     "cnn.objective": "cross_entropy",
     "lstm.layers": 1,
     "blstm.layers": 1,
@@ -26,16 +27,16 @@ RECIPE = {
     "chain.fmllr": False,
     "best.strides": [1, 2],
     "best.speeds": [0.9, 1.1],
-    "best.epochs": 6,
+    "best.epochs": 4,
     "best.partners": "[tri]",
 }
 
 
 @pytest.fixture(scope="module")
-def networks(senone, tiny_corpus):
+def networks(senone, trained, tiny_corpus):
     options = [f"--set={key}={value}" for key, value in RECIPE.items()]
-    workspace = tiny_corpus.with_name("networks")
-    return senone.train(tiny_corpus, workspace, *options, systems="tri,cnn,lstm,blstm,chain,deep,best", workers=2)
+    workspace = shutil.copytree(tiny_corpus.with_name("workspace"), tiny_corpus.with_name("networks"))
+    return senone.train(tiny_corpus, workspace, *options, systems="tri,cnn,lstm,blstm,chain,deep,best")
 
 
 def test_each_network_learns_and_they_share_a_graph(networks):

@@ -1,13 +1,10 @@
 """Sequence training through the real stages, in this process, on a little synthetic speech."""
 
-import logging
-import operator
-from functools import reduce
-
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.in_process import InProcess
 from flows.acoustics import system_names, wire_acoustics
 from flows.preparation import prepare
 from flows.recipe import load_recipe
@@ -16,8 +13,6 @@ from senone.acoustic import AcousticModel
 from senone.errors import InputError
 from storage.parquet import write_table
 from storage.state_lattices import FORMAT_VERSION, map_state_lattices, read_state_lattices, write_state_lattices
-from tasks.identity import identify
-from tasks.job import Job
 from tasks.planner import Planner
 
 RECIPE = [
@@ -30,33 +25,18 @@ RECIPE = [
 ]
 
 
-class InProcess:
-    """A runner and its cluster. It adds shards in its `order`, and breaks down after so many `passes`."""
+class Unreliable(InProcess):
+    """It adds shards in reverse, and breaks down after so many `passes`."""
 
-    def __init__(self, workspace, order=list, passes=np.inf):
-        self.workspace, self.order, self.passes = workspace, order, passes
-
-    def stage(self, name, action, **inputs):
-        identity = identify(name, action, inputs)
-        if artifact := self.workspace.find(identity):
-            return artifact
-        folder = self.workspace.begin(identity)
-        job = Job(identity, folder, False, self.workspace, self, logging.getLogger(), lambda *_: None)
-        return self.workspace.commit(identity, action(job, **inputs), 0)
-
-    def run(self, function, *arguments):
-        return function(*arguments)
-
-    run_on_all_cores = run
-
-    def map(self, function, shards, *arguments, progress=None):
-        return [function(shard, *arguments) for shard in shards]
+    def __init__(self, workspace, passes):
+        super().__init__(workspace)
+        self.passes = passes
 
     def total(self, function, shards, *arguments):
-        if (passes := self.passes) == 0:
+        if self.passes == 0:
             raise ConnectionError
-        self.passes = passes - 1
-        return reduce(operator.add, self.map(function, self.order(shards), *arguments))
+        self.passes -= 1
+        return super().total(function, shards[::-1], *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +62,8 @@ def test_a_gmm_and_its_twin_are_refined_to_the_same_bits_in_any_order_and_after_
 
     (refined.model.path / "_manifest.json").unlink()
     with pytest.raises(ConnectionError):
-        wire(run, InProcess(run.workspace, reversed, passes=3), "tri+bmmi")
-    (again,), _ = wire(run, InProcess(run.workspace, reversed, passes=4), "tri+bmmi")
+        wire(run, Unreliable(run.workspace, passes=3), "tri+bmmi")
+    (again,), _ = wire(run, Unreliable(run.workspace, passes=4), "tri+bmmi")
     assert (again.model.digest, again.model.summary) == (refined.model.digest, refined.model.summary)
 
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
+from benchmarks.in_process import InProcess
 from flows import systems
 from flows.names import split_name
 from flows.preparation import prepare
@@ -28,7 +29,6 @@ from tasks.insight import read_scored
 from tasks.planner import Planner
 from tasks.sources import describe_corpus, gather_sources
 from tests.flows.commands.using import clips, error_rate, join, refusal, run
-from tests.flows.test_refinement import InProcess
 
 SYSTEMS = ["mono", "dnn", "combined", "mono+rnnlm", "combined+rnnlm"]
 RECIPE = ["alignments=mono", "dnn={width: 48, layers: 1, epochs: 6}", "rnnlm.epochs=3"]
