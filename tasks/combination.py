@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from senone.corpus.records import Text
 from senone.lattice.combination import COMBINED_WEIGHTS, candidate_shares
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
 from tasks.scoring import Ids, weights_of
 from tasks.shards.combination import combine_shard, try_shares
-from tasks.sources import Text
 
 Members = dict[str, Artifact]
 

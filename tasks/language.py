@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from senone.corpus.records import Text
 from senone.language.settings import NgramSettings
 from senone.listing import warn_of
 from senone.text import is_marker
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
 from tasks.shards.language import measure_perplexity, write_graph, write_ngram, write_training_text, write_vocabulary
-from tasks.sources import Text
 
 File = Source[Path] | None
 

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from senone.corpus.records import Text
 from senone.lattice.settings import NeuralRescoringSettings
 from senone.model import RNNLM_FILE
 from senone.rnnlm.settings import RnnLmSettings
@@ -10,7 +11,6 @@ from storage.workspace import Artifact
 from tasks.epochs import run_training
 from tasks.job import Job, Source, Summary
 from tasks.shards.rnnlm import fit_rnnlm, write_interpolation
-from tasks.sources import Text
 
 
 def train_rnnlm(

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from senone.corpus.records import Text
 from senone.lattice.lattice import Weights
 from senone.lattice.settings import DecisionSettings
 from senone.scoring.errors import score
@@ -11,7 +12,6 @@ from senone.scoring.tuning import choose_weights
 from storage.workspace import Artifact
 from tasks.job import Job, Source, Summary
 from tasks.shards.scoring import read_words, tune_shard
-from tasks.sources import Text
 
 Ids = Source[list[list[str]]]
 

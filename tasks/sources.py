@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from senone.corpus.load import Corpus
-from senone.corpus.records import SPLITS, Utterance
+from senone.corpus.records import SPLITS, Text, Utterance
 from senone.corpus.sharding import plan_shards
 from storage.digests import UNREADABLE, digest_of, file_digests
 from storage.workspace import Workspace
 from tasks.job import Source
 
 Recording = tuple[Utterance, str]  # Without its words, and with the digest of its audio.
-Text = dict[str, tuple[str, ...]]  # Words by utterance id.
 
 
 @dataclass(frozen=True)

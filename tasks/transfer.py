@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from senone.corpus.records import Text
 from senone.errors import InputError
 from senone.hmm.model import Hmm
 from senone.lattice.settings import DecisionSettings
@@ -28,7 +29,7 @@ from tasks.shards.transfer import (
     write_rebuilt,
     write_text_for,
 )
-from tasks.sources import Recording, Text
+from tasks.sources import Recording
 
 _MAX_UNPRONOUNCED = _MAX_UNALIGNED = 0.5
 

@@ -44,6 +44,14 @@ def pytest_configure(config):
     os.environ["PREFECT_HOME"] = home = tempfile.mkdtemp(prefix="senone-tests-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     configure_prefect()
+    os.environ["OMP_NUM_THREADS"] = "1"  # The other core has tests of its own.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that need the server share one process, and so one server. The rest run beside them, a file at a time."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("server" if "server" in item.fixturenames else item.path.stem))
 
 
 def wait_for(condition, seconds=300):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Seconds = float
+Text = dict[str, tuple[str, ...]]  # Words by utterance id.
 SPLITS = ("train", "dev", "test")
 
 

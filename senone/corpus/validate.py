@@ -16,9 +16,10 @@ from senone.corpus.problems import Problems
 from senone.corpus.records import Seconds, Utterance
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
+from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
 from senone.language.arpa import read_arpa
 from senone.language.jsgf import read_grammar
-from senone.language.lexicon import GARBAGE_PHONE, SILENCE_PHONE, Lexicon, build_lexicon, read_entries
+from senone.language.lexicon import Lexicon, build_lexicon, read_entries
 from senone.language.pronounce import complete_lexicon
 from senone.text import is_marker, read_lines
 
@@ -80,7 +81,7 @@ def _check_lexicon(path: Path, problems: Problems) -> Lexicon:
         if not entries:
             problems.refuse(path, "the lexicon is empty", "Fill it, or remove it to have one derived.")
     uses = Counter(phone for _, _, pronunciation in entries for phone in set(pronunciation.phones))
-    lonely = {phone for phone, count in uses.items() if count == 1} - {SILENCE_PHONE, GARBAGE_PHONE}
+    lonely = {phone for phone, count in uses.items() if count == 1} - {SILENCE_NAME, GARBAGE_NAME}
     if lonely and len(entries) >= _MIN_ENTRIES_TO_DOUBT_A_PHONE:
         for number, word, pronunciation in entries:
             for phone in sorted(lonely.intersection(pronunciation.phones)):

@@ -15,7 +15,7 @@ from senone.text import is_marker
 
 _SAMPLE_WORDS = 200
 _AGREEMENT = 0.7  # Of a model's common words, that CMUdict or spelling must pronounce as the model does.
-_PHONES_NAMED = _WORDS_NAMED = 10
+_PHONES_NAMED = 10
 
 
 def read_lexicon_for(path: Path, phones: Sequence[str]) -> Lexicon:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from senone.corpus.problems import Problems
+from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
 from senone.text import SENTENCE_MARKS, is_marker, normalise_word, read_lines
 
-SILENCE_PHONE = "SIL"
-GARBAGE_PHONE = "SPN"
 MAX_PHONES = 200  # In one pronunciation.
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
@@ -117,5 +116,5 @@ def _take_probability(fields: list[str]) -> tuple[float, list[str]]:
 
 def _reserved_phone(phone: str) -> str:
     if _SILENCE.fullmatch(phone):
-        return SILENCE_PHONE
-    return GARBAGE_PHONE if _NOISE.fullmatch(phone) else phone
+        return SILENCE_NAME
+    return GARBAGE_NAME if _NOISE.fullmatch(phone) else phone

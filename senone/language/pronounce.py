@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from senone.language.lexicon import GARBAGE_PHONE, MAX_PHONES, SILENCE_PHONE, Lexicon, Pronunciation, build_lexicon
+from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
+from senone.language.lexicon import MAX_PHONES, Lexicon, Pronunciation, build_lexicon
 from senone.text import JOINERS, is_marker, normalise_word
 
 ENGLISH_SHARE = 0.75  # Of the distinct training words, found in CMUdict.
@@ -13,7 +14,7 @@ MAX_WORDS_FOR_G2P = 200_000  # A larger lexicon is sampled.
 MAX_GUESSED_LETTERS = 40
 
 _SILENCE_MARKERS = ("<SIL>", "[SIL]", "!SIL", "[SILENCE]", "<SILENCE>")
-_FILLER_PHONES = frozenset({SILENCE_PHONE, GARBAGE_PHONE})
+_FILLER_PHONES = frozenset({SILENCE_NAME, GARBAGE_NAME})
 _SIGN = re.compile(r"[\d&%+@#°$]")
 _COMPOUND = re.compile(r"[-._]")
 
@@ -33,7 +34,7 @@ def complete_lexicon(given: Lexicon | None, words: Iterable[str], train_words: I
         found = {word: english[word] for word in wanted & english.keys()} | _guess(english, wanted - english.keys())
     else:
         found = _spell(wanted, spoken)
-    silences = {word: (Pronunciation((SILENCE_PHONE,)),) for word in _SILENCE_MARKERS if word in wanted}
+    silences = {word: (Pronunciation((SILENCE_NAME,)),) for word in _SILENCE_MARKERS if word in wanted}
     return dict(sorted((silences | found).items()))
 
 

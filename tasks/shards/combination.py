@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from senone.arrays import Floats, Ints
+from senone.corpus.records import Text
 from senone.files import replacing
 from senone.language.vocabulary import load_words
 from senone.lattice.combination import COMBINED_WEIGHTS, combine
@@ -13,8 +14,6 @@ from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.mbr import mbr_words
 from senone.scoring.errors import count_errors
 from storage.lattices import read_lattices, write_lattices
-
-Text = dict[str, tuple[str, ...]]
 
 
 def combine_shard(parts: Sequence[Path], output: Path, weights: Sequence[Weights], shares: Sequence[float]) -> None:

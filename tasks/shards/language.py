@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from senone.acoustic import load_usage
+from senone.corpus.records import Text
 from senone.hmm.model import Hmm
 from senone.hmm.phones import GARBAGE_NAME, phone_names
 from senone.language.arpa import read_arpa, write_arpa
@@ -22,8 +23,6 @@ from senone.tensors import save_record
 from senone.text import UNKNOWN_WORD, normalise, read_lines
 from storage.transcripts import write_words
 from storage.workspace import part_name
-
-Text = dict[str, tuple[str, ...]]
 
 
 def write_training_text(folder: Path, lexicon_file: Path | None, text: Text, ids: list[list[str]]) -> dict[str, Any]:

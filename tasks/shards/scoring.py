@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from senone.arrays import Ints
+from senone.corpus.records import Text
 from senone.language.vocabulary import load_words
 from senone.lattice.decision import choose_words
 from senone.lattice.lattice import Weights
@@ -10,8 +11,6 @@ from senone.lattice.oracle import oracle_errors
 from senone.lattice.settings import DecisionSettings
 from senone.scoring.tuning import grid_errors
 from storage.lattices import read_lattices
-
-Text = dict[str, tuple[str, ...]]
 
 
 def tune_shard(work: tuple[Path, Text], vocabulary: Path) -> Ints:

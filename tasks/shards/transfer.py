@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
+from senone.corpus.records import Text
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.affine import apply_affine
 from senone.hmm.model import Hmm
@@ -25,7 +26,7 @@ from senone.transfer.settings import AdaptSettings
 from storage.alignments import read_alignment, write_alignment
 from storage.features import read_features
 from storage.transcripts import read_words
-from tasks.shards.language import Text, write_pronounced_text
+from tasks.shards.language import write_pronounced_text
 from tasks.shards.speech import Shard, kept_speech
 
 _BEAM = 20  # The model fits this speech less well than it did its own.
