@@ -1,7 +1,7 @@
 """The stages of `--from MODEL`: the model is adapted, and scored before and after with the same words."""
 
 from flows.decoding import LanguageModels, references, wire_lattices, wire_score
-from flows.names import split_name
+from flows.names import section_of, split_name
 from flows.original import ORIGINAL, Original
 from flows.recipe import Recipe
 from flows.wiring import Pending, Runner, Wiring
@@ -29,6 +29,7 @@ class AdaptingWiring(Wiring):
     def __init__(self, runner: Runner, corpus: Corpus, sources: Sources, recipe: Recipe, original: Original) -> None:
         super().__init__(runner, corpus, sources, original.recipe(recipe))
         self.original, self.keeps_language = original, original.keeps_language(corpus, recipe)
+        self.rescoring = original.rescoring(corpus, recipe)
 
     def imported(self) -> Pending:
         return self.stage(f"import/{ORIGINAL}", import_folder, model=self.original.files)
@@ -79,7 +80,8 @@ class AdaptingWiring(Wiring):
         self._wire_system(self.original.base, self.adapted())
         self._wire_system(ORIGINAL, None)
 
-    def _wire_system(self, name: str, adapted: Pending | None) -> None:
+    def _wire_system(self, base: str, adapted: Pending | None) -> None:
+        name = base + self.rescoring
         recipe, vocabulary, card = self.recipe, self.vocabulary(), self.original.card
         parts = {
             "acoustic": self.imported() if adapted is None else adapted,
@@ -89,7 +91,7 @@ class AdaptingWiring(Wiring):
         lattices = {
             split: wire_lattices(
                 self,
-                name,
+                base,
                 split,
                 features=self.features(self.original.features, split),
                 **parts,
@@ -126,9 +128,8 @@ class AdaptingWiring(Wiring):
         )
 
     def _rescoring(self) -> LanguageModels:
-        """The model's own, for as long as it keeps the n-gram model whose costs they replace."""
         card, model = self.original.card, self.imported()
-        if not (card.rescores and self.keeps_language):
+        if not self.rescoring:
             return {}
         return ({"neural": model} if card.rnnlm else {}) | {
             role: self.stage(f"import/{ORIGINAL}-{role}-ngram", import_ngram, model=model, file=file)
@@ -140,7 +141,7 @@ class AdaptingWiring(Wiring):
         recipe, subsampling = self.recipe, network["architecture"].get("subsampling", 1)
         # Cross-entropy scales its scores by the subsampling, and lattice-free MMI by a constant of its own.
         sequence = network.get("scale", 1) != subsampling
-        settings = getattr(recipe, self.original.base, None)
+        settings = getattr(recipe, section_of(self.original.base), None)
         if not isinstance(settings, SubsampledSettings if sequence or subsampling > 1 else NeuralSettings):
             settings = recipe.chain if sequence or subsampling > 1 else recipe.tdnn
         changes = {

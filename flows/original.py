@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from flows.names import NGRAM, RNNLM
 from flows.recipe import DEFAULT_SYSTEMS, Recipe
 from senone.corpus.load import Corpus
 from senone.errors import InputError
@@ -59,8 +60,9 @@ class Original:
         return "fbank" if self.network else "features"
 
     def name_systems(self, asked: Sequence[str]) -> list[str]:
-        """The run's two systems: after and before."""
-        if tuple(asked) != DEFAULT_SYSTEMS and not {self.card.system, self.base, ORIGINAL}.issuperset(asked):
+        """The run's two systems, after and before, as first passes."""
+        names = (self.card.system.partition("+")[0], self.base, ORIGINAL)
+        if tuple(asked) != DEFAULT_SYSTEMS and not all(name.partition("+")[0] in names for name in asked):
             raise InputError(f"--from adapts {self.folder}, which is a {self.card.system} model. Leave out --systems.")
         return [self.base, ORIGINAL]
 
@@ -71,7 +73,7 @@ class Original:
             raise InputError(f"corpus.sample_rate is {recipe.corpus.sample_rate}, but {self.folder} takes {rate} Hz.")
         changes = {
             "corpus": recipe.corpus.model_copy(update={"sample_rate": rate}),
-            self.features: self.front_end.features,
+            self.features: type(getattr(recipe, self.features))(**self.front_end.features.model_dump()),
         }
         for name in ("search", "decision"):
             own = getattr(self.card, name)
@@ -88,6 +90,12 @@ class Original:
                 read_lexicon_for(corpus.lexicon, phones)
             except InputError as error:
                 raise InputError(f"{error}\nWithout this lexicon, the model's own pronunciations are used.") from None
+
+    def rescoring(self, corpus: Corpus, recipe: Recipe) -> str:
+        """What follows those names. It lasts while the model keeps the n-gram model whose costs it replaces."""
+        return (
+            (RNNLM if self.card.rnnlm else NGRAM) if self.card.rescores and self.keeps_language(corpus, recipe) else ""
+        )
 
     def unknown_words(self, corpus: Corpus) -> list[str]:
         """Each use, in training, of a word that the model cannot recognise."""

@@ -92,6 +92,10 @@ def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str,
         systems = original.name_systems(systems)
         data = load_corpus(locate(corpus), original.recipe(recipe).corpus)
         original.check_phones(data)
+        # Settled now, as cutting long recordings changes the words that it depends on.
+        language = "model" if original.keeps_language(data, recipe) else "corpus"
+        recipe = recipe.model_copy(update={"adapt": recipe.adapt.model_copy(update={"language": language})})
+        systems = [name + original.rescoring(data, recipe) for name in systems]
     else:
         check_systems(systems)
         data = load_corpus(locate(corpus), recipe.corpus)

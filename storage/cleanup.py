@@ -79,7 +79,8 @@ def _in_use(runs: Runs, keep: int, days: float) -> tuple[set[Path], float]:
     # Hypotheses are small, and `senone compare` needs them.
     used |= {runs.stage_folder(stage) for each in records for stage in each.stages if stage.name.startswith("score/")}
     used |= {(root / name).resolve() for name in (CURRENT, PREVIOUS)}
-    used |= {root / os.fsdecode(path.read_bytes()) for path in (root / _PINS).glob("*") if _DIGEST.fullmatch(path.name)}
+    pins = [root / os.fsdecode(path.read_bytes()) for path in (root / _PINS).glob("*") if _DIGEST.fullmatch(path.name)]
+    used |= {*pins, *(path.parent for path in pins)}  # A combination's member lies within it.
     starts = [record.started.timestamp() for record in kept if record.state != "completed"]
     return used, min(starts, default=float("inf"))
 

@@ -1,6 +1,7 @@
 """Taking the promoted model in, so that it is decoded and scored like any other, and comparing it fairly."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -9,7 +10,11 @@ from senone.scoring.errors import count_errors
 from storage.workspace import Artifact
 from tasks.insight import read_scored
 from tasks.job import Job, Source, Summary
-from tasks.sources import Recording
+from tasks.sources import Recording, span_of
+
+Spans = defaultdict[str, list[tuple[float, float]]]  # Starts and ends, by the digest of a recording.
+
+_SLACK = 0.1  # Neighbouring segments may share this much of the shorter of an utterance and ten seconds.
 
 
 def import_model(job: Job, model: Source[Artifact], folder: str) -> Summary:
@@ -32,7 +37,7 @@ def import_ngram(job: Job, model: Artifact, file: str) -> Summary:
 def fair_utterances(dev: Sequence[Recording], models: Sequence[Path]) -> list[str]:
     """The utterances that none of the models trained on, or failing that, those that all did."""
     heard = list(map(_training_audio, models))
-    times = {utterance.id: sum(digest in each for each in heard) for utterance, digest in dev}
+    times = {utterance.id: sum(_overlaps(digest, each) for each in heard) for utterance, digest in dev}
     return [id_ for id_ in times if not times[id_]] or [id_ for id_ in times if times[id_] == len(models)]
 
 
@@ -42,7 +47,16 @@ def error_rate_on(score: Artifact, ids: Collection[str]) -> float:
     return errors / max(sum(len(references[id_]) for id_ in ids), 1)
 
 
-def _training_audio(model: Path) -> set[str]:
+def _overlaps(digest: str, heard: Spans) -> bool:
+    """The cuts of a long recording move from one training to the next."""
+    whole, start, end = span_of(digest)
+    return any(min(end, last) - max(start, first) > _SLACK * min(end - start, 10) for first, last in heard[whole])
+
+
+def _training_audio(model: Path) -> Spans:
     """Nothing, for a model from before that was recorded."""
-    path = model / TRAINING_AUDIO_FILE
-    return set(TrainingAudio.model_validate_json(path.read_bytes()).digests) if path.exists() else set()
+    path, spans = model / TRAINING_AUDIO_FILE, Spans(list)
+    digests = TrainingAudio.model_validate_json(path.read_bytes()).digests if path.exists() else []
+    for whole, start, end in map(span_of, digests):
+        spans[whole].append((start, end))
+    return spans

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from senone.corpus.records import Seconds, Utterance
 from senone.hmm.suspects import standard_scores
+from senone.model import ModelCard
 from senone.scoring.alignment import Pair
 from senone.scoring.errors import Alignments, align_all, commonest_confusions, utterance_errors
 from storage.parquet import write_table
@@ -101,11 +102,12 @@ def choose_examples(
     worst = sorted(wrong, key=lambda id_: (-counts[id_].errors, counts[id_].words, id_))[:_WORST_SHOWN]
     _write_clips(job, [utterances[id_] for id_ in worst])
 
-    portrayed = next((name for name in ranked if "acoustic.json" in stages[f"model/{name}"].sizes), None)
+    folders = {name: _leader(stages[f"model/{name}"].path) for name in ranked}
+    portrayed = next((name for name in ranked if (folders[name] / "acoustic.json").exists()), None)
     if portrayed:
         heard = alignments if portrayed == ranked[0] else _read_alignments(stages[f"score/{portrayed}/dev"])
         sitters = _choose_sitters(heard, utterances, dict(zip(sorted(utterances), durations.value, strict=True)))
-        if not sitters or not job.cluster.run(write_portrait, stages[f"model/{portrayed}"].path, sitters, job.folder):
+        if not sitters or not job.cluster.run(write_portrait, folders[portrayed], sitters, job.folder):
             portrayed = None
     Examples(
         system=ranked[0],
@@ -125,6 +127,10 @@ def read_scored(score: Artifact, side: Literal["references", "hypotheses"]) -> d
 def read_clip(folder: Path, rank: int) -> bytes | None:
     path = _clip_path(folder, rank)
     return path.read_bytes() if path.exists() else None
+
+
+def _leader(model: Path) -> Path:
+    return ModelCard.load(model).leader(model)
 
 
 def _clip_path(folder: Path, rank: int) -> Path:

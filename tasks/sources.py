@@ -1,12 +1,13 @@
 """A corpus as the separate inputs of stages, so that a change to one part reruns only what reads that part."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from senone.corpus.load import Corpus
-from senone.corpus.records import SPLITS, Text, Utterance
+from senone.corpus.records import SPLITS, Seconds, Text, Utterance
 from senone.corpus.sharding import plan_shards
 from storage.digests import UNREADABLE, digest_of, file_digests
 from storage.workspace import Workspace
@@ -58,8 +59,17 @@ def gather_sources(corpus: Corpus, workspace: Workspace, extra_files: list[Path]
 def _recording_digest(utterance: Utterance, audio: str) -> str:
     # The folder that a command runs in moves with the corpus.
     command = utterance.command and re.sub(r"^cd .*? && ", "", utterance.command)
-    parts = [audio, utterance.start, utterance.end, utterance.channel, command]
-    return UNREADABLE if audio == UNREADABLE else digest_of(parts)
+    if audio == UNREADABLE:
+        return UNREADABLE
+    whole = digest_of([audio, 0.0, None, utterance.channel, command])
+    return f"{whole} {utterance.start} {utterance.end or math.inf}" if utterance.start or utterance.end else whole
+
+
+def span_of(digest: str) -> tuple[str, Seconds, Seconds]:
+    """The digest of the whole recording, and the stretch of it, from the digest of an utterance's audio."""
+    whole, *times = digest.split()
+    start, end = map(float, times or (0, math.inf))
+    return whole, start, end
 
 
 def describe_corpus(corpus: Corpus) -> dict[str, Any]:

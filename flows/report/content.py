@@ -113,7 +113,8 @@ def _score_row(run: Run, system: str, split: str) -> list[str]:
     summary = run.score(system, split).summary
     rate, low, high = _rate(summary)
     oracle = summary.get("oracle_error_rate")
-    parameters = run.summaries("train").get(system.partition("+")[0], {}).get("parameters")
+    members = run.summaries("tune").get(system, {}).get("shares") or [system]
+    parameters = sum(run.summaries("train").get(each.partition("+")[0], {}).get("parameters", 0) for each in members)
     return [
         system,
         f"{rate:.1%}",
@@ -121,7 +122,7 @@ def _score_row(run: Run, system: str, split: str) -> list[str]:
         f"{summary['character_error_rate']:.1%}",
         *(f"{summary[kind]:,}" for kind in ("substitutions", "deletions", "insertions")),
         "" if oracle is None else f"{oracle:.1%}",
-        "" if parameters is None else f"{parameters:,}",
+        f"{parameters:,}" if parameters else "",
     ]
 
 

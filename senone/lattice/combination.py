@@ -9,7 +9,7 @@ from senone.language.acceptor import EPSILON
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs
 from senone.lattice.posteriors import sweep
-from senone.lattice.pruning import rewire
+from senone.lattice.pruning import NEGLIGIBLE, prune_lattice, rewire
 
 COMBINED_WEIGHTS = Weights(lm_weight=1.0)  # The members' own weights are already in the costs.
 # A member's share falls with one of these powers of its errors. The first is preferred where dev cannot tell.
@@ -51,6 +51,7 @@ def candidate_shares(errors: Ints) -> Floats:
 
 
 def _normalised(lattice: Lattice, weights: Weights, share: float) -> Lattice:
+    lattice = prune_lattice(lattice, weights, NEGLIGIBLE)
     total = sweep(lattice, arc_costs(lattice, weights), summed=True)[1][0]
     added = weights.word_penalty * (lattice.words != EPSILON) - (total + np.log(share)) * (lattice.sources == 0)
     return lattice._replace(

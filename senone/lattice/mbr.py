@@ -6,13 +6,13 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.language.acceptor import EPSILON
+from senone.lattice.combination import COMBINED_WEIGHTS
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs, best_path
 from senone.lattice.posteriors import sweep
-from senone.lattice.pruning import prune_lattice
+from senone.lattice.pruning import NEGLIGIBLE, prune_lattice
 from senone.lattice.slots import Votes, vote
 
-_BEAM = 10.0  # Paths 20,000 times less likely than the best change nothing.
 _MAX_ROUNDS = 10
 _MARGIN = 1e-5  # A word must beat the one in its slot by more than rounding.
 
@@ -31,7 +31,8 @@ def mbr_words(lattice: Lattice, weights: Weights) -> tuple[int, ...]:
 
 def timed_words(lattice: Lattice, weights: Weights, mbr: bool) -> list[TimedWord]:
     """The minimum-Bayes-risk words, or those of the best path. They are in order and never overlap."""
-    lattice = prune_lattice(lattice, weights, _BEAM)
+    if weights != COMBINED_WEIGHTS:  # There the members have been pruned, each against its own best path.
+        lattice = prune_lattice(lattice, weights, NEGLIGIBLE)
     costs = arc_costs(lattice, weights)
     forward, _ = sweep(lattice, costs, summed=True)
     shares = np.exp(forward[lattice.targets] - forward[lattice.sources] - costs)

@@ -7,6 +7,7 @@ from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs
 from senone.lattice.posteriors import sweep
 
+NEGLIGIBLE = 10.0  # Paths 20,000 times less likely than the best change no decision.
 _ROUNDING = 1e-6  # So that a beam of zero keeps the best path whole
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.in_process import train
 from senone.alignment.aligner import Aligner
 from senone.corpus.records import Utterance
 from senone.recognizer import Recognizer
@@ -74,6 +75,21 @@ def test_times_at_a_third_of_the_frame_rate_are_those_of_the_gmm(networks, tiny_
         misses = [abs(a.end - b.end) for a, b in pairs if a.text == b.text]
         assert len(misses) > len(pairs) / 2
         assert np.median(misses) < 0.05
+
+
+def test_a_network_with_fmllr_adapts_to_new_speech(networks, tiny_corpus, tmp_path):
+    settings = f"adapt={{model: {model_of(networks, 'deep')}, epochs: 2}}", "best.speeds=[1]", "best.batch_targets=256"
+    stages = train(tiny_corpus, tmp_path, *settings).stages
+    assert stages["score/original/dev"].summary["error_rate"] == networks["systems"]["deep"]["dev"]["error_rate"]
+    assert stages["score/deep/dev"].summary["error_rate"] < 0.75
+    assert Recognizer.load(stages["model/deep"].path).model.normaliser
+
+
+def test_the_report_of_a_combination_has_its_size_and_a_portrait(networks):
+    page = Path(networks["report"]).read_text()
+    assert "Alignment" in page
+    sizes = [Recognizer.load(model_of(networks, name)).model.scorer.num_parameters for name in ("deep", "tri")]
+    assert f"{sum(sizes):,}" in page
 
 
 @pytest.mark.parametrize("system", ["lstm", "deep"])

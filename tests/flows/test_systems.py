@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from benchmarks.in_process import InProcess
+from benchmarks.in_process import InProcess, train
 from flows import systems
 from flows.names import split_name
 from flows.preparation import prepare
@@ -18,8 +18,9 @@ from flows.recipe import load_recipe
 from flows.results import RunResult, system_result
 from flows.terminal import print_results
 from flows.wiring import Wiring
+from senone.corpus.records import Utterance
 from senone.errors import InputError
-from senone.model import TRAINING_AUDIO_FILE, ModelCard
+from senone.model import TRAINING_AUDIO_FILE, ModelCard, TrainingAudio
 from senone.recognizer import Recognizer
 from senone.scoring.errors import score
 from senone.streaming.listener import Listener
@@ -27,7 +28,7 @@ from storage.promotion import current_model, promote
 from tasks.incumbent import fair_utterances
 from tasks.insight import read_scored
 from tasks.planner import Planner
-from tasks.sources import describe_corpus, gather_sources
+from tasks.sources import _recording_digest, describe_corpus, gather_sources
 from tests.flows.commands.using import clips, error_rate, join, refusal, run
 
 SYSTEMS = ["mono", "dnn", "combined", "mono+rnnlm", "combined+rnnlm"]
@@ -93,6 +94,15 @@ def test_listening_rescores_and_a_combination_lends_its_leader(done, tiny_corpus
     assert "the largest share, member-" in run("align", combined, tiny_corpus / "dev.tsv", "--out", tmp_path).stderr
     with pytest.raises(InputError, match="Use a member"):
         Listener(Recognizer.load(combined))
+
+
+def test_an_adapted_model_that_rescores_is_named_so(done, own_corpus, tmp_path):
+    (own_corpus / "lm.arpa").unlink()
+    adapting = f"adapt={{model: {done.stages['model/mono+rnnlm'].path}, iterations: 1}}"
+    stages = train(own_corpus, tmp_path / "work", adapting, systems=["mono+rnnlm", "original+rnnlm"]).stages
+    assert {name for name in stages if name.startswith("model/")} == {"model/mono+rnnlm", "model/original+rnnlm"}
+    assert system_result("mono+rnnlm", stages).rescored
+    assert Recognizer.load(stages["model/mono+rnnlm"].path).card.rnnlm
 
 
 def test_a_new_lexicon_keeps_rescoring_and_a_grammar_ends_it(done, tiny_corpus, tmp_path):
@@ -166,6 +176,17 @@ def test_dev_audio_that_the_incumbent_trained_on_does_not_count(done):
     ]
     assert [outcome.error_rate, outcome.incumbent_error_rate] == rates
     assert outcome.promoted == (rates[0] <= rates[1]) and outcome.describe().endswith(": 8.")
+
+
+def test_speech_that_was_cut_differently_has_still_been_heard(tmp_path):
+    def recordings(*spans):
+        utterances = [Utterance(f"{start}-{end}", tmp_path, start=start, end=end) for start, end in spans]
+        return [(each, _recording_digest(each, "audio")) for each in utterances]
+
+    heard = TrainingAudio(digests=[digest for _, digest in recordings((0, 10), (30, None))])
+    (tmp_path / TRAINING_AUDIO_FILE).write_text(heard.model_dump_json())
+    dev = recordings((0, 10), (4, 14), (9.9, 20), (20, 30), (50, 51), (0, None))
+    assert fair_utterances(dev, [tmp_path, tmp_path / "new"]) == ["9.9-20", "20-30"]
 
 
 def test_an_incumbent_that_trained_on_all_of_dev_cannot_block_promotion(done, tmp_path):

@@ -95,13 +95,14 @@ def test_clean_up_removes_only_what_no_kept_run_uses(workspace):
     complete(workspace, "b", old, scores)
     complete(workspace, "c", new)
     pin(workspace, "inbox", pinned.path)
+    pin(workspace, "adapt", (combination := commit(workspace, "combination")).path / "member-sat")
     assert clean_up(workspace, keep=2).removed == clean_up(workspace, days=1).removed == []
     listed = clean_up(workspace, dry_run=True).removed
     assert [each.path for each in listed] == [old.path]
     assert old.is_intact()
     assert clean_up(workspace).removed == listed
     assert not old.path.exists()
-    assert all(each.is_intact() for each in (new, other, pinned, scores))
+    assert all(each.is_intact() for each in (new, other, pinned, combination, scores))
 
 
 def test_clean_up_leaves_what_senone_did_not_make(workspace, tmp_path):

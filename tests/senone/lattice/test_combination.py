@@ -4,6 +4,7 @@ import pytest
 from senone.lattice.combination import COMBINED_WEIGHTS, candidate_shares, combine
 from senone.lattice.lattice import Weights
 from senone.lattice.mbr import timed_words
+from senone.lattice.pruning import NEGLIGIBLE, prune_lattice
 from tests.senone.lattice.random_lattices import (
     all_paths,
     assert_well_formed,
@@ -26,6 +27,7 @@ def test_each_path_has_its_own_posterior_times_its_members_share(seed):
     assert_well_formed(union)
     expected = []
     for lattice, weights, share in zip(members, WEIGHTS, SHARES, strict=True):
+        lattice = prune_lattice(lattice, weights, NEGLIGIBLE)
         paths = all_paths(lattice, weights) if len(lattice.words) else []
         for (_, _, arcs), posterior in zip(paths, path_probabilities(paths), strict=True):
             expected.append((described(lattice, arcs), share * posterior))
@@ -42,6 +44,16 @@ def test_members_that_each_make_one_error_outvote_it():
     words = timed_words(combine(members, WEIGHTS, [0.4, 0.3, 0.3]), COMBINED_WEIGHTS, mbr=True)
     assert [each.word for each in words] == [1, 2, 3]
     assert [each.confidence for each in words] == pytest.approx([0.6, 0.7, 0.7], abs=1e-3)
+
+
+def test_in_a_long_recording_a_less_certain_member_still_votes():
+    def recording(*choices):
+        arcs = [(place, place + 1, word, 0, -np.log(share)) for place in range(60) for word, share in choices]
+        return make_lattice(list(range(0, 610, 10)), arcs)
+
+    members = [recording((1, 0.6), (2, 0.4)), recording((3, 1.0))]
+    words = timed_words(combine(members, WEIGHTS[:2], [0.8, 0.2]), COMBINED_WEIGHTS, mbr=True)
+    assert [each.word for each in words] == [1] * 60
 
 
 def test_members_that_recognised_nothing_give_nothing():
