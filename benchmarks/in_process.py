@@ -18,16 +18,16 @@ from tasks.job import Job
 
 
 class InProcess:
-    """A runner, which is also its stages' cluster. It leaves out the report."""
+    """A runner, which is also its stages' cluster."""
 
     workers = 1
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, report: bool = False) -> None:
+        self.workspace, self.report = workspace, report
         self.computed: list[str] = []
 
     def stage(self, name: str, action: Action, **inputs: Any) -> Artifact | None:
-        if name in ("suspects", "examples", "report"):
+        if not self.report and name in ("suspects", "examples", "report"):
             return None
         identity = identify(name, action, inputs)
         if artifact := self.workspace.find(identity):

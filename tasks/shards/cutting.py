@@ -11,6 +11,8 @@ from senone.alignment.aligner import Aligner
 from senone.alignment.cutting import cut_utterances, mismatch_rows, piece_of
 from senone.alignment.excerpts import PAUSE, Excerpt, take_excerpts
 from senone.alignment.seeding import find_seeds
+from senone.corpus.audio import read_audio
+from senone.corpus.checks import find_sample_fault
 from senone.corpus.records import Utterance
 from senone.errors import InputError
 from senone.features.settings import FeatureSettings
@@ -48,7 +50,10 @@ def cut_long(recording: Utterance, acoustic: Path, lexicon: Path) -> Cut:
         aligned = error
     if isinstance(aligned, InputError):
         return Cut([], [], str(aligned))
-    return Cut(cut_utterances(recording, aligned, recognised=True), mismatch_rows(recording, aligned))
+    pieces = cut_utterances(recording, aligned, recognised=True)
+    if not pieces and (fault := find_sample_fault(read_audio(recording, aligner.extractor.sample_rate))):
+        return Cut([], [], f"{recording.origin}: {fault.message}. {fault.remedy}")
+    return Cut(pieces, mismatch_rows(recording, aligned))
 
 
 def read_excerpts(recording: Utterance, lexicon: Path, sample_rate: int) -> list[Excerpt]:

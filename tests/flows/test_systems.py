@@ -39,7 +39,7 @@ RECIPE = ["alignments=mono", "dnn={width: 48, layers: 1, epochs: 6}", "rnnlm.epo
 def done(tiny_corpus, tmp_path_factory):
     recipe = load_recipe(tiny_corpus / "recipe.yaml", RECIPE)
     prepared = prepare(str(tiny_corpus), SYSTEMS, recipe, str(tmp_path_factory.mktemp("workspace")))
-    return SimpleNamespace(prepared=prepared, stages=prepared.wire(InProcess(prepared.workspace)).stages)
+    return SimpleNamespace(prepared=prepared, stages=prepared.wire(InProcess(prepared.workspace, report=True)).stages)
 
 
 def wire(prepared, names, runner=None):

@@ -6,7 +6,7 @@ import numpy as np
 from senone.language.acceptor import transcript_acceptor
 from senone.search.aligner import align, flat_start, transcript_graph
 
-AS_GIVEN = SimpleNamespace(scores=lambda frames: frames)
+AS_GIVEN = SimpleNamespace(scores=lambda frames: frames, subsampling=1)
 
 
 def test_alignment_is_the_best_of_all_and_an_impossible_one_is_left_out(world):
