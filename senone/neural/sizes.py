@@ -9,7 +9,7 @@ import numpy as np
 from senone.neural.settings import NeuralSettings, SubsampledSettings
 
 # For each family: frames of speech, and the width, passes over them and targets a batch that suit them on a CPU.
-# Other amounts are interpolated. The rows up to five hours were chosen on held-out speakers.
+# Other amounts are interpolated. Up to five hours they are what two cores train in minutes, or `best` within the hour.
 _ANCHORS = {
     "frame_rate": [(6e4, 128, 10, 256), (2.3e5, 224, 20, 512), (1.8e6, 384, 8, 1024), (3.6e7, 1024, 6, 4096)],
     "cnn": [(6e4, 128, 12, 512), (2.3e5, 192, 16, 1024), (1.8e6, 256, 4, 1024), (3.6e7, 768, 6, 4096)],

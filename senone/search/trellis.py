@@ -75,7 +75,7 @@ def lattice_of(
     node_states = np.zeros(targets.max() + 1, dtype=np.int32)
     node_states[targets] = states
     node_frames = np.zeros(len(node_states), dtype=np.int32)
-    _count_frames(sources, targets, node_frames)
+    count_frames(sources, targets, node_frames)
     senones = graph.state_senones[node_states]
     leave = transitions.leave[senones]
     leave[0] = 0
@@ -134,7 +134,7 @@ def _phones_of(partials: np.ndarray, words: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 @numba.njit(cache=True, nogil=True)
-def _count_frames(sources: Ints, targets: Ints, node_frames: Ints) -> None:
+def count_frames(sources: Ints, targets: Ints, node_frames: Ints) -> None:
     for link in range(len(sources)):
         node_frames[targets[link]] = node_frames[sources[link]] + 1
 

@@ -19,7 +19,7 @@ from senone.search.native import BeamSearch
 from senone.search.pronunciations import Usage, compile_lexicon
 from senone.search.scores import TABLE, LinearScores
 from senone.search.settings import Beams
-from senone.search.trellis import Trellis, _count_frames
+from senone.search.trellis import Trellis, count_frames
 from senone.sequence.lattice import NO_CELL, Paths, StateLattice
 from senone.sequence.settings import DenominatorSettings
 
@@ -46,7 +46,7 @@ class _Links(NamedTuple):
     @classmethod
     def of(cls, trellis: Trellis) -> "_Links":
         node_rows = np.zeros(trellis.targets.max() + 1, dtype=np.int32)
-        _count_frames(trellis.sources, trellis.targets, node_rows)
+        count_frames(trellis.sources, trellis.targets, node_rows)
         return cls(node_rows[trellis.sources].astype(np.int64), trellis.steps)
 
 
