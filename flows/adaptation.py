@@ -1,6 +1,6 @@
 """The stages of `--from MODEL`: the model is adapted, and scored before and after with the same words."""
 
-from flows.decoding import LanguageModels, references, wire_lattices, wire_score
+from flows.decoding import SCORED_SPLITS, LanguageModels, wire_lattices, wire_scores, wire_weights
 from flows.names import section_of, split_name
 from flows.original import ORIGINAL, Original
 from flows.recipe import Recipe
@@ -11,7 +11,6 @@ from senone.model import RESCORING_FILES
 from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
 from tasks.incumbent import import_ngram
 from tasks.neural import realign
-from tasks.scoring import tune_weights
 from tasks.sources import Sources, describe_corpus, plain
 from tasks.transfer import (
     adapt_gmm,
@@ -21,8 +20,6 @@ from tasks.transfer import (
     pronounce_for,
     renew_vocabulary,
 )
-
-_SPLITS = ("dev", "test")
 
 
 class AdaptingWiring(Wiring):
@@ -98,21 +95,11 @@ class AdaptingWiring(Wiring):
                 search=recipe.search,
                 language=self._rescoring(),
             )
-            for split in _SPLITS
+            for split in SCORED_SPLITS
         }
-        weights = self.stage(
-            f"tune/{name}",
-            tune_weights,
-            lattices=lattices["dev"],
-            vocabulary=vocabulary,
-            **references(self, "dev"),
-            search_weight=recipe.search.lm_weight,
-        )
-        scores = {
-            split: wire_score(self, name, split, each, vocabulary, weights, recipe.decision)
-            for split, each in lattices.items()
-        }
-        history = {key: card.description.get(key) for key in ("data", *_SPLITS)}
+        weights = wire_weights(self, name, lattices["dev"])
+        scores = wire_scores(self, name, lattices, weights, recipe.decision)
+        history = {key: card.description.get(key) for key in ("data", *SCORED_SPLITS)}
         self.stage(
             f"model/{name}",
             package_adapted,

@@ -8,7 +8,9 @@ from senone.search.settings import SearchSettings
 from tasks.combination import combine_lattices
 from tasks.decoding import decode
 from tasks.rescoring import rescore
-from tasks.scoring import score_split
+from tasks.scoring import score_split, tune_weights
+
+SCORED_SPLITS = ("dev", "test")
 
 LanguageModels = dict[str, Pending]  # Nothing for a first pass; else `old`, `new` and perhaps `neural`, for `rescore`.
 
@@ -45,6 +47,27 @@ def wire_union(
 
 def references(wiring: Wiring, split: str) -> dict[str, Pending]:
     return {"transcripts": wiring.sources.text[split], "shards": wiring.sources.ids[split]}
+
+
+def wire_weights(wiring: Wiring, name: str, dev_lattices: Pending) -> Pending:
+    return wiring.stage(
+        f"tune/{name}",
+        tune_weights,
+        lattices=dev_lattices,
+        vocabulary=wiring.vocabulary(),
+        **references(wiring, "dev"),
+        search_weight=wiring.recipe.search.lm_weight,
+    )
+
+
+def wire_scores(
+    wiring: Wiring, name: str, lattices: dict[str, Pending], weights: Pending, decision: DecisionSettings
+) -> dict[str, Pending]:
+    """For each split's lattices, in the run's own words."""
+    vocabulary = wiring.vocabulary()
+    return {
+        split: wire_score(wiring, name, split, each, vocabulary, weights, decision) for split, each in lattices.items()
+    }
 
 
 def wire_score(

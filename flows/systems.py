@@ -4,7 +4,15 @@ import difflib
 from collections.abc import Iterable, Sequence
 
 from flows.acoustics import system_names, wire_acoustics
-from flows.decoding import LanguageModels, references, wire_lattices, wire_score, wire_union
+from flows.decoding import (
+    SCORED_SPLITS,
+    LanguageModels,
+    references,
+    wire_lattices,
+    wire_scores,
+    wire_union,
+    wire_weights,
+)
 from flows.names import BEST, COMBINED, DEEP, RESCORINGS, RNNLM, is_combined, split_name
 from flows.wiring import Pending, Wiring
 from senone.errors import InputError
@@ -13,10 +21,7 @@ from tasks.combination import tune_shares
 from tasks.language import make_graph
 from tasks.packaging import package_combination, package_model
 from tasks.rnnlm import interpolate, quote_perplexity, train_rnnlm
-from tasks.scoring import tune_weights
 from tasks.sources import describe_corpus, plain
-
-SCORED_SPLITS = ("dev", "test")
 
 
 def check_systems(names: Sequence[str]) -> None:
@@ -54,15 +59,8 @@ def _wire_single(wiring: Wiring, name: str) -> None:
         )
         for split in SCORED_SPLITS
     }
-    weights = wiring.stage(
-        f"tune/{name}",
-        tune_weights,
-        lattices=lattices["dev"],
-        vocabulary=vocabulary,
-        **references(wiring, "dev"),
-        search_weight=recipe.search.lm_weight,
-    )
-    scores = _wire_scores(wiring, name, lattices, weights, recipe.decision)
+    weights = wire_weights(wiring, name, lattices["dev"])
+    scores = wire_scores(wiring, name, lattices, weights, recipe.decision)
     data = {"data": plain(describe_corpus(wiring.corpus)), "audio": wiring.sources.audio["train"]}
     wiring.stage(
         f"model/{name}", package_model, **parts, weights=weights, decision=recipe.decision, **data, **scores, **language
@@ -117,7 +115,7 @@ def _wire_combination(wiring: Wiring, name: str, bases: list[str]) -> None:
         for split in SCORED_SPLITS
     }
     decision = DecisionSettings(rule="mbr")  # The best path of a union is just one member's.
-    scores = _wire_scores(wiring, name, lattices, shares, decision)
+    scores = wire_scores(wiring, name, lattices, shares, decision)
     wiring.stage(
         f"model/{name}", package_combination, members=each("model/{}"), weights=shares, decision=decision, **scores
     )
@@ -143,12 +141,3 @@ def _chosen_members(wiring: Wiring) -> list[str]:
             "or in the recipe key combination.systems."
         )
     return members
-
-
-def _wire_scores(
-    wiring: Wiring, name: str, lattices: dict[str, Pending], weights: Pending, decision: DecisionSettings
-) -> dict[str, Pending]:
-    vocabulary = wiring.vocabulary()
-    return {
-        split: wire_score(wiring, name, split, each, vocabulary, weights, decision) for split, each in lattices.items()
-    }

@@ -141,7 +141,10 @@ class Aligner:
             fits = {index: stretches[index].align(scorer, apply_affine(transform, inputs[index])) for index in sample}
             if not (aligned := {index: fit.alignment for index, fit in fits.items() if fit}):
                 break
-            frames, alignment = np.concatenate([inputs[index] for index in aligned]), _joined(list(aligned.values()))
+            frames, alignment = (
+                np.concatenate([inputs[index] for index in aligned]),
+                Alignment.joined(list(aligned.values())),
+            )
             if (better := model.adapter.estimate(frames, alignment, transform)) is None:
                 break
             scorer, transform = model.scorer, better
@@ -172,7 +175,7 @@ class Aligner:
             for fit, first in zip(fits, firsts, strict=False)
             for word in fit.words.tolist()
         )
-        alignment = _joined([fit.alignment for fit in fits])
+        alignment = Alignment.joined([fit.alignment for fit in fits])
         _, phones, _, durations = alignment.whole_phones()
         bounds = offsets_of(durations)
         totals = np.append(0, np.cumsum(np.concatenate([fit.shortfalls for fit in fits]), dtype=np.float64))
@@ -198,7 +201,3 @@ class Aligner:
             np.concatenate([part.inputs for part in parts if part]),
             frozenset(spoken[place] for place in recognised),
         )
-
-
-def _joined(alignments: Sequence[Alignment]) -> Alignment:
-    return Alignment.of([np.column_stack(each[1:]) for each in alignments])

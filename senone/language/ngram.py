@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from senone.arrays import Floats, Ints, offsets_of
-from senone.errors import InputError
 from senone.language.acceptor import EPSILON, WordAcceptor
 from senone.language.trie import ROOT, Trie, advance, advance_all, link
+from senone.language.word_arrays import load_word_arrays, save_word_arrays
 
 # Tokens number the two ends of a sentence and then the model's words.
 BEGIN, END, FIRST_WORD = 0, 1, 2
 MARKERS = ("<s>", "</s>")
 IMPOSSIBLE = float(np.float32(99 * math.log(10)))  # ARPA's stand-in for a probability of zero, as a cost
 
-_FORMAT = {"format": "senone-ngram-1"}  # One key, because safetensors writes several in any order.
+_FORMAT = "senone-ngram-1"
 _ARRAYS = ("parents", "tokens", "costs", "backoffs")
 
 
@@ -77,20 +75,12 @@ class NgramModel:
         return totals
 
     def save(self, path: Path) -> None:
-        tensors = {name: getattr(self, name) for name in _ARRAYS}
-        tensors["words"] = np.frombuffer("".join(f"{word}\n" for word in self.words).encode(), dtype=np.uint8)
-        Path(path).write_bytes(safetensors.numpy.save(tensors, metadata=_FORMAT))
+        save_word_arrays(path, _FORMAT, self.words, {name: getattr(self, name) for name in _ARRAYS})
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            with safetensors.safe_open(path, framework="numpy") as file:
-                if file.metadata() != _FORMAT:
-                    raise InputError(f"{path}: not an n-gram model in the format {_FORMAT['format']}")
-                words = file.get_tensor("words").tobytes().decode().split("\n")[:-1]
-                return cls(tuple(words), *(file.get_tensor(name) for name in _ARRAYS))
-        except (OSError, safetensors.SafetensorError) as error:
-            raise InputError(f"{path}: cannot read the n-gram model: {error}") from error
+        words, arrays = load_word_arrays(path, _FORMAT, _ARRAYS, "an", "n-gram model")
+        return cls(words, *arrays)
 
 
 class TrieBuilder:

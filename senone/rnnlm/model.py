@@ -7,19 +7,16 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from senone.arrays import Floats, Ints
-from senone.errors import InputError
-from senone.files import write_atomically
+from senone.language.word_arrays import load_word_arrays, save_word_arrays
 
 # Rows of the table: what ends a sentence and starts the next, all words without a row, then the model's words.
 BOUNDARY, RARE, FIRST_ROW = 0, 1, 2
 OUTPUT_SIZE = 0.3  # The root mean square of an output. It sets how far one update of a word's row moves its score.
 NORM_FLOOR = 1e-5
 
-_FORMAT = {"format": "senone-rnnlm-1"}
+_FORMAT = "senone-rnnlm-1"
 _BLOCK = 128  # Outputs whose scores for all words are in memory at once.
 
 
@@ -85,20 +82,12 @@ class RnnLm:
         return totals
 
     def save(self, path: Path) -> None:
-        tensors = {name: np.ascontiguousarray(array) for name, array in self.layers._asdict().items()}
-        tensors["words"] = np.frombuffer("".join(f"{word}\n" for word in self.words).encode(), dtype=np.uint8)
-        write_atomically(path, safetensors.numpy.save(tensors, metadata=_FORMAT))
+        save_word_arrays(path, _FORMAT, self.words, self.layers._asdict())
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            with safetensors.safe_open(path, framework="numpy") as file:
-                if file.metadata() != _FORMAT:
-                    raise InputError(f"{path}: not a neural language model in the format {_FORMAT['format']}")
-                words = file.get_tensor("words").tobytes().decode().split("\n")[:-1]
-                return cls(tuple(words), Layers(*map(file.get_tensor, Layers._fields)))
-        except (OSError, safetensors.SafetensorError) as error:
-            raise InputError(f"{path}: cannot read the neural language model: {error}") from error
+        words, arrays = load_word_arrays(path, _FORMAT, Layers._fields, "a", "neural language model")
+        return cls(words, Layers(*arrays))
 
 
 def _sigmoid(values: Floats) -> Floats:
