@@ -33,6 +33,7 @@ from senone.sequence.settings import SequenceSettings
 from senone.settings import Settings
 from senone.text import read_lines
 from senone.transfer.settings import AdaptSettings
+from tasks.cluster_settings import ClusterSettings
 
 DEFAULT_SYSTEMS = ("mono", "tri", "dnn", "tdnn")
 DEFAULT_WORKSPACE = "senone-workspace"
@@ -93,6 +94,8 @@ class Recipe(Settings):
     """The neural language model of systems such as `best+rnnlm`."""
     combination: CombinationSettings = CombinationSettings()
     """The system `combined`, which joins the lattices of others."""
+    cluster: ClusterSettings = ClusterSettings()
+    """Workers on other machines."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,7 +1,6 @@
 """The stage `train/SYSTEM` of every GMM system: the one EM loop."""
 
 import json
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from senone.acoustic import AcousticModel
 from senone.errors import InputError
 from senone.features.context import delta_projection
 from senone.features.front_end import FrontEnd
+from senone.files import copy_file
 from senone.gmm.affine import fit_mllt
 from senone.gmm.lda import fit_lda
 from senone.gmm.mixtures import Mixtures
@@ -88,7 +88,7 @@ class _Trainer:
         earlier = AcousticModel.load(previous.path)
         self._begin(self._front_end(normaliser, previous), earlier.hmm, self._folder())
         for part in previous.parts:
-            shutil.copyfile(part, self.training.alignments / part.name)
+            copy_file(part, self.training.alignments / part.name)
         if settings.transform == "previous" and settings.adaptation != "none":
             # The tree is better for being grown on adapted frames.
             self._publish(replace(self.model, scorer=earlier.unadapted or earlier.scorer))

@@ -1,10 +1,10 @@
 """Taking the promoted model in, so that it is decoded and scored like any other, and comparing it fairly."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from senone.files import copy_file
 from senone.model import NGRAM_FILE, TRAINING_AUDIO_FILE, ModelCard, TrainingAudio
 from senone.scoring.errors import count_errors
 from storage.workspace import Artifact
@@ -24,13 +24,13 @@ def import_model(job: Job, model: Source[Artifact], folder: str) -> Summary:
     """
     for name in map(Path, model.value.sizes):
         if name.parent == Path(folder):
-            shutil.copyfile(model.value.path / name, job.folder / name.name)
+            copy_file(model.value.path / name, job.folder / name.name)
     card = ModelCard.load(job.folder)
     return card.weights._asdict() | {"shares": card.members}
 
 
 def import_ngram(job: Job, model: Artifact, file: str) -> Summary:
-    shutil.copyfile(model.path / file, job.folder / NGRAM_FILE)
+    copy_file(model.path / file, job.folder / NGRAM_FILE)
     return {}
 
 

@@ -1,7 +1,6 @@
 """The stages of the neural systems: `tree/low_rate`, `train/SYSTEM` and `align/SYSTEM`."""
 
-import shutil
-
+from senone.files import copy_file
 from senone.gmm.schedule import low_rate_senones
 from senone.hmm.model import Hmm, Transitions
 from senone.listing import warn_of
@@ -27,7 +26,7 @@ def grow_low_rate_tree(
     senones = settings.senones or low_rate_senones(features.summary["frames"], states)
     tree = job.cluster.run(grow_tree, sums, len(phones), states, senones, settings.min_occurrences)
     Hmm(phones, tree, Transitions.even(tree.num_senones)).save(job.folder)
-    shutil.copyfile(alignments.path / "usage.json", job.folder / "usage.json")
+    copy_file(alignments.path / "usage.json", job.folder / "usage.json")
     return {"senones": tree.num_senones, "states": states, "subsampling": settings.subsampling}
 
 
@@ -59,6 +58,6 @@ def realign(job: Job, features: Artifact, lexicon: Artifact, acoustic: Artifact)
     shards = training_shards(features, lexicon)
     unaligned = job.cluster.map(align_shard, shards, acoustic.path, job.folder, progress=job.progress)
     Hmm.load(acoustic.path).save(job.folder)
-    shutil.copyfile(acoustic.path / "usage.json", job.folder / "usage.json")
+    copy_file(acoustic.path / "usage.json", job.folder / "usage.json")
     ids = sorted(id_ for each in unaligned for id_ in each)
     return {"unaligned": ids, "warnings": warn_of(ids, "training utterances could not be aligned, and are left out")}

@@ -1,8 +1,8 @@
 """The stage `model/SYSTEM`: a folder that users can take away."""
 
-import shutil
 from pathlib import Path
 
+from senone.files import copy_file
 from senone.lattice.settings import DecisionSettings
 from senone.model import (
     NEURAL_FILES,
@@ -40,10 +40,10 @@ def package_model(
     """`audio` is what it was trained on."""
     for artifact in filter(None, (acoustic, vocabulary, graph, neural)):
         for name in artifact.sizes.keys() - {part.name for part in artifact.parts}:
-            shutil.copyfile(artifact.path / name, job.folder / name)
+            copy_file(artifact.path / name, job.folder / name)
     for lm, name in zip((old, new), RESCORING_FILES, strict=True):
         if lm:
-            shutil.copyfile(lm.path / NGRAM_FILE, job.folder / name)
+            copy_file(lm.path / NGRAM_FILE, job.folder / name)
     heard = TrainingAudio(digests=sorted({digest for shard in audio.value for _, digest in shard} - {UNREADABLE}))
     (job.folder / TRAINING_AUDIO_FILE).write_text(heard.model_dump_json())
     ModelCard(
@@ -85,4 +85,4 @@ def package_combination(
 def _copy(model: Artifact, names: set[str], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in names & model.sizes.keys():
-        shutil.copyfile(model.path / name, folder / name)
+        copy_file(model.path / name, folder / name)

@@ -1,9 +1,9 @@
 """The stages `train/rnnlm` and `interpolation`, and their perplexities."""
 
-import shutil
 from pathlib import Path
 
 from senone.corpus.records import Text
+from senone.files import copy_file
 from senone.lattice.settings import NeuralRescoringSettings
 from senone.model import RNNLM_FILE
 from senone.rnnlm.settings import RnnLmSettings
@@ -26,7 +26,7 @@ def interpolate(
     job: Job, rnnlm: Artifact, lm: Artifact, transcripts: Source[Text], settings: NeuralRescoringSettings
 ) -> Summary:
     """Writes the neural model again, beside the weight that suits these transcripts."""
-    shutil.copyfile(rnnlm.path / RNNLM_FILE, job.folder / RNNLM_FILE)
+    copy_file(rnnlm.path / RNNLM_FILE, job.folder / RNNLM_FILE)
     dev = [words for _, words in sorted(transcripts.value.items())]
     return job.cluster.run(write_interpolation, job.folder, lm.path, dev, settings)
 

@@ -1,11 +1,11 @@
 """The stages of `--from MODEL`: `import/original`, `lexicon`, `vocabulary`, `train/SYSTEM` and `model/SYSTEM`."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from senone.corpus.records import Text
 from senone.errors import InputError
+from senone.files import copy_file
 from senone.hmm.model import Hmm
 from senone.lattice.settings import DecisionSettings
 from senone.listing import first_few
@@ -129,7 +129,7 @@ def package_adapted(
 def _copy(source: Path, names: Iterable[str], folder: Path) -> None:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / name, folder / name)
+        copy_file(source / name, folder / name)
 
 
 def _check_aligned(unaligned: list[str], features: Artifact) -> list[str]:

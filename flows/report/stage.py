@@ -1,12 +1,12 @@
 """The stage `report`."""
 
 import json
-import shutil
 from typing import Any
 
 from flows.report.artifacts import render_artifacts
 from flows.report.content import Run, write_sections
 from flows.report.page import render_page
+from senone.files import copy_file
 from storage.workspace import Artifact
 from tasks.insight import SUSPECTS_FILE
 from tasks.job import Job, Source, Summary
@@ -24,5 +24,5 @@ def write_report(
     artifacts = {"format_version": FORMAT_VERSION, "artifacts": render_artifacts(sections)}
     (job.folder / ARTIFACTS_FILE).write_text(json.dumps(artifacts))
     if "suspects" in stages:
-        shutil.copyfile(stages["suspects"].path / SUSPECTS_FILE, job.folder / SUSPECTS_FILE)
+        copy_file(stages["suspects"].path / SUSPECTS_FILE, job.folder / SUSPECTS_FILE)
     return {}

@@ -1,0 +1,7 @@
+"""Where the workers come from."""
+
+from senone.settings import Settings
+
+
+class ClusterSettings(Settings):
+    """No result depends on these."""
