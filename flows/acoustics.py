@@ -5,7 +5,9 @@ from functools import partial
 
 from flows.names import DEEP, section_of
 from flows.networks import wire_network
+from flows.posteriors import SYSTEMS as POSTERIOR_SYSTEMS
 from flows.refinement import CRITERIA, check_refinable, wire_refinement
+from flows.sgmm import wire_sgmm
 from flows.wiring import Acoustics, Wiring
 from tasks.gmm import train_gmm
 
@@ -22,12 +24,22 @@ def _neural(wiring: Wiring, name: str) -> Acoustics:
     return wire_network(wiring, name, wire_acoustics(wiring, teacher))
 
 
+def _sgmm(wiring: Wiring, _name: str) -> Acoustics:
+    return wire_sgmm(wiring, wire_acoustics(wiring, "sat"))
+
+
+def _on_posteriors(wiring: Wiring, name: str) -> Acoustics:
+    return POSTERIOR_SYSTEMS[name](wiring, name, wire_acoustics(wiring, wiring.recipe.alignments or "tri"))
+
+
 SYSTEMS: dict[str, Callable[[Wiring, str], Acoustics]] = {
     "mono": partial(_gmm, after=None),
     "tri": partial(_gmm, after="mono"),
     "lda": partial(_gmm, after="tri"),
     "sat": partial(_gmm, after="lda"),
+    "sgmm": _sgmm,
     **dict.fromkeys(("dnn", "cnn", "tdnn", "lstm", "blstm", "chain", DEEP), _neural),
+    **dict.fromkeys(POSTERIOR_SYSTEMS, _on_posteriors),
 }
 
 

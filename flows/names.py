@@ -13,6 +13,10 @@ def split_name(name: str) -> tuple[str, str]:
     return name.removesuffix(rescoring), rescoring
 
 
+def rate_name(unit: str) -> str:
+    return "PER" if unit == "phone" else "WER"
+
+
 def is_combined(name: str) -> bool:
     return split_name(name)[0] == COMBINED
 

@@ -11,7 +11,8 @@ from flows.names import is_combined
 from flows.original import Original
 from flows.recipe import Recipe
 from flows.report.wiring import wire_report
-from flows.systems import check_systems, wire_system
+from flows.systems import check_systems, expand_systems, wire_system
+from flows.units import in_phones
 from flows.wiring import Pending, Runner, Wiring
 from senone.corpus.load import Corpus, load_corpus, with_all_splits, with_pieces
 from senone.errors import InputError
@@ -38,9 +39,7 @@ class Prepared:
 
     def wire(self, runner: Runner, outcome: Outcome = _if_finished) -> Wiring:
         """Start every stage. Those that cut long recordings decide the corpus, so `outcome` has to wait for them."""
-        wiring = (
-            self._after_cutting(runner, outcome) if self.corpus.long else self._wiring(runner, self.corpus, self.recipe)
-        )
+        wiring = self._after_cutting(runner, outcome) if self.corpus.long else self._in_units(runner, self.corpus)
         if isinstance(wiring, AdaptingWiring):
             wiring.wire_systems()
         else:
@@ -55,12 +54,15 @@ class Prepared:
             return AdaptingWiring(runner, corpus, sources, recipe, self.original)
         return Wiring(runner, corpus, sources, recipe)
 
+    def _in_units(self, runner: Runner, corpus: Corpus) -> Wiring:
+        return self._wiring(runner, in_phones(corpus) if self.recipe.unit == "phone" else corpus, self.recipe)
+
     def _after_cutting(self, runner: Runner, outcome: Outcome) -> Wiring:
         pieces, stages = cut_long_recordings(runner, self.corpus, self.recipe, self._wiring, outcome)
         corpus = (
             self.corpus if pieces is None else with_all_splits(with_pieces(self.corpus, pieces), self.recipe.corpus)
         )
-        wiring = self._wiring(runner, corpus, self.recipe)
+        wiring = self._in_units(runner, corpus)
         *wiring.earlier_stages, last = stages
         wiring.stages[last] = stages[last]  # Its warnings belong in the report.
         return wiring
@@ -89,6 +91,8 @@ def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str,
         raise InputError("Name a corpus: a folder with train, dev and test.")
     recipe = with_absolute_paths(recipe)
     if original := Original.read(recipe.adapt.model) if recipe.adapt.model else None:
+        if recipe.unit == "phone":
+            raise InputError("unit=phone trains new systems, so it cannot go with a model to adapt.")
         systems = original.name_systems(systems)
         data = load_corpus(locate(corpus), original.recipe(recipe).corpus)
         original.check_phones(data)
@@ -97,19 +101,19 @@ def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str,
         recipe = recipe.model_copy(update={"adapt": recipe.adapt.model_copy(update={"language": language})})
         systems = [name + original.rescoring(data, recipe) for name in systems]
     else:
-        check_systems(systems)
+        check_systems(systems := expand_systems(systems))
         data = load_corpus(locate(corpus), recipe.corpus)
     space = Workspace(locate(workspace))
     return Prepared(data, _gather(data, space, recipe), space, list(dict.fromkeys(systems)), recipe, force, original)
 
 
 def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe) -> Sources:
-    return gather_sources(corpus, workspace, [recipe.rescoring.arpa] if recipe.rescoring.arpa else [])
+    return gather_sources(corpus, workspace, list(filter(None, (recipe.rescoring.arpa, recipe.attributes.table))))
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:
     """So that a retry from another folder, or a worker, finds the same files."""
-    for name, key in (("rescoring", "arpa"), ("adapt", "model")):
+    for name, key in (("rescoring", "arpa"), ("adapt", "model"), ("attributes", "table"), ("sgmm", "shared")):
         if path := getattr(section := getattr(recipe, name), key):
             recipe = recipe.model_copy(update={name: section.model_copy(update={key: locate(str(path))})})
     return recipe

@@ -7,8 +7,15 @@ from typing import Any, Self
 
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
+from senone.attention.settings import AttentionSettings
+from senone.attributes.settings import AttributeSettings
+from senone.crf.settings import CrfSettings
+from senone.dtw.settings import DtwSettings
+from senone.sgmm.settings import SgmmSettings
+from senone.tandem.settings import TandemSettings
 
 from flows.shipped_recipes import find_recipe
+from senone.corpus.records import Unit
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
 from senone.features.settings import CmvnSettings, FeatureSettings, FilterBankSettings
@@ -42,6 +49,8 @@ DEFAULT_WORKSPACE = "senone-workspace"
 class Recipe(Settings):
     """The defaults suit any corpus, because model sizes follow the amount of speech."""
 
+    unit: Unit = "word"
+    """What is recognised and scored. `phone` uses phone transcripts, or else each word's first pronunciation."""
     corpus: CorpusSettings = CorpusSettings()
     """Reading the corpus."""
     features: FeatureSettings = FeatureSettings()
@@ -58,8 +67,10 @@ class Recipe(Settings):
     """LDA and MLLT, from the alignments of `tri`."""
     sat: SatSettings = SatSettings()
     """Speaker-adaptive training, from the alignments of `lda`."""
+    sgmm: SgmmSettings = SgmmSettings()
+    """The subspace GMM, from the features and alignments of `sat`."""
     alignments: Teacher | None = None
-    """The system whose alignments the networks learn. Default: `tri` for `dnn` and `tdnn`, and `sat` for the rest."""
+    """The system whose alignments the networks learn. Default: `tri` at the full frame rate, and else `sat`."""
     dnn: DnnSettings = DnnSettings()
     """The feed-forward network."""
     tdnn: TdnnSettings = TdnnSettings()
@@ -76,6 +87,16 @@ class Recipe(Settings):
     """The factorised TDNN, trained by lattice-free MMI."""
     best: BestSettings = BestSettings()
     """The most accurate recipe."""
+    attributes: AttributeSettings = AttributeSettings()
+    """The networks whose posteriors `tandem` and `crf` read."""
+    tandem: TandemSettings = TandemSettings()
+    """Triphone GMMs on those posteriors."""
+    crf: CrfSettings = CrfSettings()
+    """A conditional random field on those posteriors."""
+    attention: AttentionSettings = AttentionSettings()
+    """The attention-based sequence generator."""
+    dtw: DtwSettings = DtwSettings()
+    """Template matching."""
     ivectors: IvectorSettings = IvectorSettings()
     """The i-vectors of the networks that take them."""
     sequence: SequenceSettings = SequenceSettings()

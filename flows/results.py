@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from flows.costs import costs_of
 from flows.names import split_name
 from storage.runs import StageRecord
 from storage.workspace import Artifact
@@ -31,6 +32,9 @@ class SystemResult(BaseModel):
     word_penalty: float
     rescored: bool = False  # Otherwise its only language model is that of the first pass.
     shares: dict[str, float] = {}  # Of a combination's members.
+    parameters: int
+    training_seconds: float
+    real_time_factor: float
     dev: SplitResult
     test: SplitResult
 
@@ -82,6 +86,7 @@ def system_result(name: str, artifacts: dict[str, Artifact]) -> SystemResult:
         decoder=artifacts[f"decode/{name}/test"].summary["engine"],
         rescored=bool(split_name(name)[1]),
         **artifacts[f"tune/{name}"].summary,
+        **costs_of(name, artifacts)._asdict(),
         dev=split_result(artifacts[f"score/{name}/dev"]),
         test=split_result(artifacts[f"score/{name}/test"]),
     )

@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from flows.names import by_pass
+from flows.costs import Costs
+from flows.names import by_pass, rate_name
 from flows.results import RunResult, SystemResult
 from storage.runs import StageRecord
 
@@ -58,10 +59,10 @@ def print_warnings(console: Console, result: RunResult) -> None:
         console.print(f"The report lists {len(result.warnings) - _WARNINGS_SHOWN} more warnings.", style="yellow")
 
 
-def _table(title: str | None, systems: dict[str, SystemResult]) -> Table:
-    headers = "System", "Dev WER", "Test WER", "95% interval", "Sub", "Del", "Ins", "CER", "Decoder"
+def _table(title: str | None, systems: dict[str, SystemResult], rate: str) -> Table:
+    headers = "System", f"Dev\n{rate}", f"Test\n{rate}", "95%\ninterval", "Sub", "Del", "Ins", "Size", "Training", "RTF"
     table = Table(*headers, title=title, title_justify="left", box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
-    for column in table.columns[1:-1]:
+    for column in table.columns[1:]:
         column.justify = "right"
     table.columns[0].overflow = "fold"  # An ellipsis would hide how a long name ends.
     for name, system in systems.items():
@@ -72,16 +73,19 @@ def _table(title: str | None, systems: dict[str, SystemResult]) -> Table:
             f"{100 * test.interval[0]:.1f}-{test.interval[1]:.1%}",
         )
         counts = map(str, (test.substitutions, test.deletions, test.insertions))
-        table.add_row(name, *rates, *counts, f"{test.character_error_rate:.1%}", system.decoder)
+        table.add_row(
+            name, *rates, *counts, *Costs(system.parameters, system.training_seconds, system.real_time_factor).cells()
+        )
     return table
 
 
 def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
     rescores = any(system.rescored for system in result.systems.values())
     for heading, names in by_pass(result.systems).items():
-        console.print(
-            _table(heading.capitalize() if rescores else None, {name: result.systems[name] for name in names})
-        )
+        systems = {name: result.systems[name] for name in names}
+        console.print(_table(heading.capitalize() if rescores else None, systems, rate_name(result.corpus["unit"])))
+    decoders = ", ".join(dict.fromkeys(system.decoder for system in result.systems.values()))
+    console.print(f"Size is in parameters, and RTF is decoding time over speech time. Decoder: {decoders}.")
     if result.corpus["speaker_dependent"]:
         console.print("These figures are speaker-dependent: voices in dev or test are also in train.")
     for name, value in result.perplexity.items():

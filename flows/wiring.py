@@ -63,11 +63,19 @@ class Wiring:
         sources = self.sources
         given = sources.file(self.corpus.lexicon)
         return self.stage(
-            "lexicon", prepare_lexicon, lexicon=given, transcripts=sources.text["train"], shards=sources.ids["train"]
+            "lexicon",
+            prepare_lexicon,
+            lexicon=given,
+            transcripts=sources.text["train"],
+            shards=sources.ids["train"],
+            unit=self.corpus.unit,
         )
 
     def lm(self) -> Pending:
-        return self._ngram("lm", self.corpus.lm, self.recipe.lm)
+        settings = self.recipe.lm
+        if self.corpus.unit == "phone":
+            settings = settings.model_copy(update={"order": settings.phone_order})
+        return self._ngram("lm", self.corpus.lm, settings)
 
     def large_lm(self) -> Pending:
         settings = self.recipe.rescoring
@@ -78,7 +86,13 @@ class Wiring:
         lexicon = self.sources.file(self.corpus.lexicon)
         lm = None if grammar else self.lm()
         return self.stage(
-            "vocabulary", prepare_vocabulary, lm=lm, grammar=grammar, lexicon=lexicon, training=self.lexicon()
+            "vocabulary",
+            prepare_vocabulary,
+            lm=lm,
+            grammar=grammar,
+            lexicon=lexicon,
+            training=self.lexicon(),
+            unit=self.corpus.unit,
         )
 
     def _ngram(self, name: str, arpa: Any, settings: NgramSettings) -> Pending:

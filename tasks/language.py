@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from senone.corpus.records import Text
+from senone.corpus.records import Text, Unit
 from senone.language.settings import NgramSettings
 from senone.listing import warn_of
 from senone.text import is_marker
@@ -13,9 +13,11 @@ from tasks.shards.language import measure_perplexity, write_graph, write_ngram, 
 File = Source[Path] | None
 
 
-def prepare_lexicon(job: Job, lexicon: File, transcripts: Source[Text], shards: Source[list[list[str]]]) -> Summary:
+def prepare_lexicon(
+    job: Job, lexicon: File, transcripts: Source[Text], shards: Source[list[list[str]]], unit: Unit
+) -> Summary:
     return lexicon_summary(
-        job.cluster.run(write_training_text, job.folder, path_of(lexicon), transcripts.value, shards.value)
+        job.cluster.run(write_training_text, job.folder, path_of(lexicon), transcripts.value, shards.value, unit)
     )
 
 
@@ -39,9 +41,11 @@ def report_perplexity(job: Job, lm: Artifact, transcripts: Source[Text]) -> Summ
     return job.cluster.run(measure_perplexity, lm.path, list(transcripts.value.values()))
 
 
-def prepare_vocabulary(job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact) -> Summary:
+def prepare_vocabulary(
+    job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact, unit: Unit
+) -> Summary:
     summary = job.cluster.run(
-        write_vocabulary, job.folder, lm and lm.path, path_of(grammar), path_of(lexicon), training.path
+        write_vocabulary, job.folder, lm and lm.path, path_of(grammar), path_of(lexicon), training.path, unit
     )
     left_out = [word for word in summary.pop("left_out") if not is_marker(word)]
     return summary | {"warnings": warn_of(left_out, "words of the language model have no pronunciation")}

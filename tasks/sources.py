@@ -82,4 +82,5 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
         }
         for split, utterances in corpus.splits.items()
     }
-    return {"sample_rate": corpus.sample_rate, "speaker_dependent": corpus.speaker_dependent, "splits": splits}
+    facts = {name: getattr(corpus, name) for name in ("sample_rate", "speaker_dependent", "unit")}
+    return facts | {"splits": splits}

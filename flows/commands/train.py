@@ -10,7 +10,7 @@ from flows.environment import configure_prefect, loading
 DEMO_CORPUS = Path(__file__).parent.parent / "demo_corpus"
 
 CorpusArgument = Annotated[Path, Argument(help="A folder with train, dev and test.", show_default=False)]
-SystemsOption = Annotated[str | None, Option(help="Comma-separated.", show_default="mono,tri,dnn,tdnn")]
+SystemsOption = Annotated[str | None, Option(help="Comma-separated, or `all`.", show_default="mono,tri,dnn,tdnn")]
 RecipeOption = Annotated[Path | None, Option(help="A YAML file of settings, or the name of one that Senone ships.")]
 FromOption = Annotated[
     Path | None, Option("--from", metavar="MODEL", help="Adapt this model to the corpus, instead of training anew.")
@@ -76,14 +76,14 @@ def read_choices(
     with loading():
         from flows.preparation import with_absolute_paths
         from flows.recipe import DEFAULT_SYSTEMS, load_recipe
-        from flows.systems import check_systems
+        from flows.systems import check_systems, expand_systems
 
     names = list(DEFAULT_SYSTEMS if systems is None else dict.fromkeys(systems.replace(",", " ").split()))
     settings = load_recipe(recipe, assignments or ())
     if original:
         settings = settings.model_copy(update={"adapt": settings.adapt.model_copy(update={"model": original})})
     if not settings.adapt.model:
-        check_systems(names)
+        check_systems(names := expand_systems(names))
     return {"systems": names, "recipe": with_absolute_paths(settings)}
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flows.names import by_pass, split_name
+from flows.costs import costs_of
+from flows.names import by_pass, rate_name, split_name
 from flows.report.charts import bars, curves
 from flows.report.document import Block, Excerpt, Figure, Figures, Paragraph, Section, Table
 from flows.report.spectrogram import draw_portrait
@@ -37,6 +38,10 @@ class Run:
         return self.stages[f"score/{system}/{split}"]
 
     @property
+    def unit(self) -> str:
+        return self.corpus["unit"]
+
+    @property
     def warnings(self) -> list[tuple[str, str]]:
         """Each with what found it."""
         found = [(name, text) for name, each in self.stages.items() for text in each.summary.get("warnings", ())]
@@ -59,10 +64,11 @@ def write_sections(run: Run) -> list[Section]:
 
 def _results(run: Run, best: str) -> Iterator[Block]:
     dev, test = (run.score(best, split).summary for split in _SPLITS)
+    rate = rate_name(run.unit)
     first_passes = [name for name in run.systems if not split_name(name)[1]]
     plain = min(first_passes, key=lambda name: run.score(name, "dev").summary["error_rate"], default=best)
     yield Paragraph(
-        f"The best system on dev is {best}, with a word error rate (WER) of {dev['error_rate']:.1%} there "
+        f"The best system on dev is {best}, with a {run.unit} error rate ({rate}) of {dev['error_rate']:.1%} there "
         f"and {test['error_rate']:.1%} on test."
         + (
             f" Without rescoring it is {plain}, with {run.score(plain, 'test').summary['error_rate']:.1%} on test."
@@ -78,31 +84,40 @@ def _results(run: Run, best: str) -> Iterator[Block]:
             "Expect more errors on new voices.",
             caution=True,
         )
-    columns = ("System", "WER", "95% interval", "CER", "Sub", "Del", "Ins", "Oracle WER", "Parameters")
+    columns = ("System", rate, "95% interval", "CER", "Sub", "Del", "Ins", f"Oracle {rate}")
+    more = (f"Dev {rate}", "Parameters", "Training", "Real-time factor")
     apart = len(first_passes) < len(run.systems)
     groups = {(f", {heading}" if apart else "") + qualifier: names for heading, names in by_pass(run.systems).items()}
     highest = max(max(_rate(run.score(name, split).summary)) for name in run.systems for split in _SPLITS)
     for (label, names), key in zip(groups.items(), ("wer-table", "rescored-wer-table"), strict=False):
         rows = [
-            [*_score_row(run, name, "test"), f"{run.score(name, 'dev').summary['error_rate']:.1%}"] for name in names
+            [
+                *_score_row(run, name, "test"),
+                f"{run.score(name, 'dev').summary['error_rate']:.1%}",
+                *costs_of(name, run.stages).cells(),
+            ]
+            for name in names
         ]
-        yield Table(f"Test, {_count(test['words'], 'word')}{label}", (*columns, "Dev WER"), rows, range(1, 10), key=key)
+        yield Table(f"Test, {_count(test['words'], run.unit)}{label}", (*columns, *more), rows, range(1, 12), key=key)
         rates = {split: {name: _rate(run.score(name, split).summary) for name in names} for split in _SPLITS}
         yield Figures(
-            [Figure(f"{split.title()} WER and 95% interval{label}", bars(rates[split], highest)) for split in _SPLITS]
+            [
+                Figure(f"{split.title()} {rate} and 95% interval{label}", bars(rates[split], highest))
+                for split in _SPLITS
+            ]
         )
     for name, summary in run.summaries("perplexity").items():
         unknown = summary["unknown_words"]
         yield Paragraph(
             f"The language model ({name}) has a dev perplexity of {summary['value'] or math.inf:,.1f}."
-            + (f" It lacks {unknown:,} of the words spoken there." if unknown else "")
+            + (f" It lacks {unknown:,} of the {run.unit}s spoken there." if unknown else "")
         )
     for label, names in groups.items():
         rows = [_score_row(run, name, "dev") for name in names]
-        yield Table(f"Dev, {_count(dev['words'], 'word')}{label}", columns, rows, range(1, 9), folded=True)
+        yield Table(f"Dev, {_count(dev['words'], run.unit)}{label}", columns, rows, range(1, 8), folded=True)
         if rows := [row for split in _SPLITS for row in _speaker_rows(run, names, split)]:
-            heads = ("Speaker", "Split", "Words", *names)
-            yield Table(f"WER by speaker{label}", heads, rows, range(2, len(heads)), folded=True)
+            heads = ("Speaker", "Split", f"{run.unit.title()}s", *names)
+            yield Table(f"{rate} by speaker{label}", heads, rows, range(2, len(heads)), folded=True)
 
 
 def _rate(summary: Mapping[str, Any]) -> tuple[float, float, float]:
@@ -113,8 +128,6 @@ def _score_row(run: Run, system: str, split: str) -> list[str]:
     summary = run.score(system, split).summary
     rate, low, high = _rate(summary)
     oracle = summary.get("oracle_error_rate")
-    members = run.summaries("tune").get(system, {}).get("shares") or [system]
-    parameters = sum(run.summaries("train").get(each.partition("+")[0], {}).get("parameters", 0) for each in members)
     return [
         system,
         f"{rate:.1%}",
@@ -122,7 +135,6 @@ def _score_row(run: Run, system: str, split: str) -> list[str]:
         f"{summary['character_error_rate']:.1%}",
         *(f"{summary[kind]:,}" for kind in ("substitutions", "deletions", "insertions")),
         "" if oracle is None else f"{oracle:.1%}",
-        f"{parameters:,}" if parameters else "",
     ]
 
 
@@ -141,7 +153,7 @@ def _corpus(run: Run) -> Iterator[Block]:
         for split, size in run.corpus["splits"].items()
     ]
     title = f"Speech, at {run.corpus['sample_rate']:,} Hz"
-    yield Table(title, ("Split", "Utterances", "Speakers", "Words", "Minutes"), sizes, range(1, 5))
+    yield Table(title, ("Split", "Utterances", "Speakers", f"{run.unit.title()}s", "Minutes"), sizes, range(1, 5))
     if not run.warnings:
         yield Paragraph("Neither the corpus nor any stage gave a warning.")
     yield from _listing("Problems and warnings", ("Found by", "Warning"), run.warnings)
@@ -217,12 +229,12 @@ def _worst(run: Run, examples: Examples) -> Iterator[Block]:
             f"recognised is below, and stars stand for no word. Clips in the HTML report end at {CLIP_SECONDS} s."
         )
     for rank, (id_, pairs) in enumerate(examples.worst.items()):
-        yield Excerpt(id_, _errors(pairs), pairs, read_clip(run.stages["examples"].path, rank))
+        yield Excerpt(id_, _errors(pairs, run.unit), pairs, read_clip(run.stages["examples"].path, rank))
 
 
-def _errors(pairs: Sequence[Pair]) -> str:
+def _errors(pairs: Sequence[Pair], unit: str) -> str:
     errors, words = sum(pair.kind != "correct" for pair in pairs), sum(pair.reference is not None for pair in pairs)
-    return f"{_count(errors, 'error')} in {_count(words, 'word')}"
+    return f"{_count(errors, 'error')} in {_count(words, unit)}"
 
 
 def _alignment(run: Run, examples: Examples) -> Iterator[Block]:

@@ -14,7 +14,7 @@ from senone.corpus.layouts.reader import Reading, Splits
 from senone.corpus.long_recordings import find_long
 from senone.corpus.names import name_utterances
 from senone.corpus.problems import Problem, Problems, ProblemsError
-from senone.corpus.records import SPLITS, Seconds, Utterance
+from senone.corpus.records import SPLITS, Seconds, Unit, Utterance
 from senone.corpus.resources import find_resources
 from senone.corpus.settings import CorpusSettings
 from senone.corpus.splits import hold_out
@@ -40,6 +40,7 @@ class Corpus:
     problems: tuple[Problem, ...]
     # The ids of the training recordings that must be cut. Until they are, a dev or test set that is missing is empty.
     long: frozenset[str] = frozenset()
+    unit: Unit = "word"  # What the utterances' `words` are.
 
 
 def load_corpus(path: Path, settings: CorpusSettings) -> Corpus:

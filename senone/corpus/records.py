@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 Seconds = float
 Text = dict[str, tuple[str, ...]]  # Words by utterance id.
+Unit = Literal["word", "phone"]
 SPLITS = ("train", "dev", "test")
 
 

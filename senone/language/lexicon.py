@@ -18,9 +18,11 @@ _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _COMMENT = re.compile(r";;|##|# |#$|//")
 _CSV_LINE = re.compile(r"[^\s,;<\[{]+(;|,(?!\d)|(?<!\d),)(?=\S)")
 _HEADER = re.compile(r"(?i)\W*words?\W+(prob\w*\W+)?(pronunciations?|phones|phonemes|transcription)\W*")
+_OWN_LINE = re.compile(r"(\S+)\t1\.0\t(.+)")
 _SILENCE = re.compile(r"(?i)sil|sp|pau|h#|<sil>")
 _NOISE = re.compile(r"(?i)spn|nsn|lau|noi|brh|cgh|smk|unk|oov|gbg|noise|garbage|laughter|\+.+\+|<.+>|\[.+\]")
 _BARE_FILLERS = ("SIL", "SPN", "NSN", "UNK")
+_VERBATIM = ";; Senone: verbatim"  # Heads a file whose words are phones, where case and punctuation tell them apart.
 _NOT_WORDS = SENTENCE_MARKS | {"", "<EPS>"}
 
 
@@ -48,6 +50,8 @@ def read_lexicon(path: Path) -> Lexicon:
 def write_lexicon(lexicon: Lexicon, path: Path) -> None:
     """Write a file that `read_lexicon` reads back unchanged."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
+        if any(word != normalise_word(word) for word in lexicon):
+            file.write(f"{_VERBATIM}\n")
         for word, pronunciations in sorted(lexicon.items()):
             for each in pronunciations:
                 file.write(f"{word}\t{float(each.probability)!r}\t{' '.join(each.phones)}\n")
@@ -72,8 +76,13 @@ def build_lexicon(entries: Iterable[tuple[str, Pronunciation]]) -> Lexicon:
 
 def read_entries(path: Path, problems: Problems) -> Iterator[tuple[int, str, Pronunciation]]:
     """(line number, normalised word, pronunciation) for each sound line. The rest go to `problems`."""
+    verbatim = False
     for number, line in read_lines(path):
         line = line.strip()
+        if verbatim and (entry := _OWN_LINE.fullmatch(line)):
+            yield number, entry[1], Pronunciation(tuple(entry[2].split()))
+            continue
+        verbatim |= line == _VERBATIM
         if not line or (line[0] in ";#/" and _COMMENT.match(line)) or (number < 10 and _HEADER.fullmatch(line)):
             continue
         spelling, *fields = _fields(line if line.isascii() else unicodedata.normalize("NFC", line))

@@ -11,5 +11,8 @@ class NgramSettings(Settings):
     order: int = Field(default=3, ge=1, le=9)
     """Words in the longest n-gram."""
 
+    phone_order: int = Field(default=2, ge=1, le=9)
+    """The same with `unit=phone`."""
+
     max_ngrams: int | None = Field(default=300_000, ge=0)
     """Prune to at most this many n-grams of two words or more; null keeps them all."""

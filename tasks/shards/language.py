@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from senone.acoustic import load_usage
-from senone.corpus.records import Text
+from senone.corpus.records import Text, Unit
 from senone.hmm.model import Hmm
 from senone.hmm.phones import GARBAGE_NAME, phone_names
 from senone.language.arpa import read_arpa, write_arpa
 from senone.language.kneser_ney import estimate_ngram
 from senone.language.lexicon import Lexicon, Pronunciation, read_lexicon, write_lexicon
 from senone.language.ngram import NgramModel, perplexity
+from senone.language.phone_transcripts import phone_lexicon
 from senone.language.preparation import decoding_graph, prepare_vocabulary
 from senone.language.pronounce import complete_lexicon
 from senone.language.settings import NgramSettings
@@ -25,10 +26,13 @@ from storage.transcripts import write_words
 from storage.workspace import part_name
 
 
-def write_training_text(folder: Path, lexicon_file: Path | None, text: Text, ids: list[list[str]]) -> dict[str, Any]:
+def write_training_text(
+    folder: Path, lexicon_file: Path | None, text: Text, ids: list[list[str]], unit: Unit
+) -> dict[str, Any]:
     """The transcripts, the phone set, and the pronunciations of the words in the transcripts alone."""
     given = read_lexicon(lexicon_file) if lexicon_file else None
-    lexicon = complete_lexicon(given, (), (word for words in text.values() for word in words))
+    spoken = {word for words in text.values() for word in words}
+    lexicon = phone_lexicon(spoken) if unit == "phone" else complete_lexicon(given, (), spoken)
     names = phone_names(phone for entries in lexicon.values() for entry in entries for phone in entry.phones)
     return write_pronounced_text(folder, lexicon, given or (), names, text, ids)
 
@@ -69,7 +73,7 @@ def measure_perplexity(lm: Path, sentences: list[tuple[str, ...]]) -> dict[str, 
 
 
 def write_vocabulary(
-    folder: Path, lm: Path | None, grammar: Path | None, lexicon_file: Path | None, training: Path
+    folder: Path, lm: Path | None, grammar: Path | None, lexicon_file: Path | None, training: Path, unit: Unit
 ) -> dict[str, Any]:
     """From the grammar if there is one, else from the n-gram model in the folder `lm`."""
     phones = json.loads((training / "phones.json").read_bytes())
@@ -77,6 +81,8 @@ def write_vocabulary(
     guessed = {word: entries for word, entries in trained.items() if entries[0].phones != (GARBAGE_NAME,)}
 
     def pronounce(words: Sequence[str]) -> Lexicon:
+        if unit == "phone":
+            return guessed
         if lexicon_file is None:
             return pronounceable(complete_lexicon(None, words, trained), phones)
         return pronounceable(complete_lexicon(guessed | read_lexicon(lexicon_file), words, ()), phones)
