@@ -37,6 +37,7 @@ class Original:
     def read(cls, folder: Path) -> "Original":
         card = ModelCard.load(folder)
         card.check_single(folder, "--from")
+        card.require_hmms("--from")
         with reading_model(folder):
             acoustic = json.loads((folder / "acoustic.json").read_bytes())
             if acoustic.get("scorer") not in ("gmm", "network"):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from flows.decoding import LanguageModels, wire_lattices, wire_score, wire_union
+from flows.direct import wire_direct_lattices
 from flows.results import Promotion
 from flows.wiring import Pending, Wiring
 from senone.features.front_end import FrontEnd
@@ -68,6 +69,8 @@ def _wire_search(wiring: Wiring, name: str, folder: Path, model: Pending, langua
         settings=front_end.features,
         sample_rate=front_end.sample_rate,
     )
+    card = ModelCard.load(folder)
+    if card.direct:
+        return wire_direct_lattices(wiring, name, "dev", card.direct, features=features, model=model, vocabulary=model)
     parts = dict.fromkeys(("acoustic", "graph", "vocabulary"), model)
-    search = ModelCard.load(folder).search
-    return wire_lattices(wiring, name, "dev", features=features, **parts, search=search, language=language)
+    return wire_lattices(wiring, name, "dev", features=features, **parts, search=card.search, language=language)

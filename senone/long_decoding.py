@@ -1,52 +1,66 @@
 """Decoding utterances of any length to one lattice each, in memory that the search of a short one bounds."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import groupby, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain, groupby
+from typing import Protocol
 
 import numpy as np
 
 from senone.arrays import Floats, offsets_of
-from senone.decoder import Decoder
+from senone.features.front_end import FrontEnd
+from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.lattice.lattice import Lattice
-from senone.search.loops import repeat_sentences
 from senone.transcription.pauses import cut_at_pauses, is_long
 from senone.transcription.room_tone import RoomTone
 
 Speaker = tuple[bool, Sequence[Floats]]  # Whether the corpus names one, and the raw (frames, dimension) utterances.
+Piece = tuple[Floats, bool]  # Raw frames, and whether they were cut from a longer recording.
+
+
+class SpeakerDecoder(Protocol):
+    def lattices(self, speakers: Iterable[Sequence[Floats]]) -> Iterator[Lattice]:
+        """One lattice for each of each speaker's raw (frames, dimension) utterances, in order."""
 
 
 class LongDecoder:
-    """Cuts long utterances at pauses as `Recognizer` does, and joins the lattices of their pieces."""
+    """`make_decoder(continuous)` is called once at most for whole utterances, and once for pieces of long ones."""
 
-    def __init__(self, decoder: Decoder) -> None:
-        self._decoder, self._front_end = decoder, decoder.model.front_end
-        self._features = self._front_end.settings.features
+    def __init__(self, front_end: FrontEnd, make_decoder: Callable[[bool], SpeakerDecoder]) -> None:
+        self._front_end, self._features = front_end, front_end.settings.features
+        self.decoder = cache(make_decoder)
 
     def lattices(self, speakers: Sequence[Speaker]) -> Iterator[Lattice]:
+        """One for each utterance. Those of a long one's pieces are joined."""
         for any_long, run in groupby(speakers, lambda each: any(is_long(raw, self._features) for raw in each[1])):
             if any_long:
                 for named, utterances in run:
-                    yield from self._in_pieces(utterances, named)
+                    for pieces in in_pieces(partial(map, self.search), utterances, self._features, named):
+                        yield join_lattices([lattice for _, lattice in pieces], [start for start, _ in pieces])
             else:
-                yield from self._decoder.lattices(utterances for _, utterances in run)
+                yield from self.decoder(False).lattices(utterances for _, utterances in run)
+
+    def search(self, speaker: Sequence[Piece]) -> list[Lattice]:
+        raw = [self._room_tone.fill(frames) if is_cut else frames for frames, is_cut in speaker]
+        return list(self.decoder(any(is_cut for _, is_cut in speaker)).lattices([raw]))
 
     @cached_property
-    def _continuous(self) -> Decoder:
-        return Decoder(self._decoder.model, repeat_sentences(self._decoder.graph), self._decoder.settings)
+    def _room_tone(self) -> RoomTone:
+        return RoomTone(self._front_end, FeatureExtractor(self._features, self._front_end.settings.sample_rate))
 
-    def _in_pieces(self, utterances: Sequence[Floats], one_speaker: bool) -> Iterator[Lattice]:
-        tone = RoomTone(self._front_end, FeatureExtractor(self._features, self._front_end.settings.sample_rate))
-        cuts = [cut_at_pauses(raw, self._features) for raw in utterances]
-        pieces = [
-            tone.fill(raw[cut]) if len(own) > 1 else raw
-            for raw, own in zip(utterances, cuts, strict=True)
-            for cut in own
-        ]
-        lattices = self._continuous.lattices([pieces] if one_speaker else [[piece] for piece in pieces])
-        for own in cuts:
-            yield join_lattices(list(islice(lattices, len(own))), [cut.start for cut in own])
+
+def in_pieces(
+    search: Callable[[list[list[Piece]]], Iterable[list[Lattice]]],
+    utterances: Sequence[Floats],
+    settings: FeatureSettings,
+    one_speaker: bool,
+) -> list[list[tuple[int, Lattice]]]:
+    """Each utterance's lattices, with the frames that they start at. `search` gets the pieces, grouped by speaker."""
+    cuts = [cut_at_pauses(raw, settings) for raw in utterances]
+    pieces = [(raw[cut], len(own) > 1) for raw, own in zip(utterances, cuts, strict=True) for cut in own]
+    lattices = chain.from_iterable(search([pieces] if one_speaker and pieces else [[piece] for piece in pieces]))
+    return [[(cut.start, next(lattices)) for cut in own] for own in cuts]
 
 
 def join_lattices(lattices: Sequence[Lattice], starts: Sequence[int]) -> Lattice:

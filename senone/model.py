@@ -12,13 +12,18 @@ from senone.lattice.lattice import Weights
 from senone.lattice.settings import DecisionSettings, NeuralRescoringSettings
 from senone.search.settings import SearchSettings
 
-FORMAT_VERSION = 2  # Only a model with a neural language model or with members needs it. The others are of version 1.
+# A model has the lowest version that describes it: 3 if it is direct, 2 with a neural language model or with members.
+FORMAT_VERSION = 3
 GRAPH_FILE = "graph.safetensors"
 NGRAM_FILE = "ngram.safetensors"
 # A model that rescores its lattices has the n-gram model of its graph, and a larger one.
 RESCORING_FILES = ("graph_ngram.safetensors", "large_ngram.safetensors")
 NEURAL_FILES = RNNLM_FILE, INTERPOLATION_FILE = "rnnlm.safetensors", "interpolation.json"
 TRAINING_AUDIO_FILE = "training_audio.json"
+
+DirectKind = Literal["dtw", "attention"]
+Ability = Literal["lattices", "times", "streaming"]
+_LACKS = {"lattices": "makes no lattices", "times": "does not time its words", "streaming": "cannot stream"}
 
 
 def member_folder(name: str) -> str:
@@ -41,11 +46,21 @@ class TrainingAudio(BaseModel):
     digests: list[str]
 
 
+class Abilities(BaseModel):
+    """What a model gives besides its words."""
+
+    lattices: bool = True  # And so confidences, n-best lists and keyword search.
+    times: bool = True
+    streaming: bool = True
+
+
 class ModelCard(BaseModel):
     """`model.json`: how to search with the files beside it, and where they came from."""
 
     format_version: int = 1
     system: str
+    direct: DirectKind | None = None  # Otherwise it has HMMs and a graph.
+    abilities: Abilities = Abilities()
     search: SearchSettings
     weights: Weights
     decision: DecisionSettings
@@ -70,8 +85,16 @@ class ModelCard(BaseModel):
                 f"Use a member, such as {self.leader(folder)}."
             )
 
+    def require(self, ability: Ability, purpose: str) -> None:
+        if not getattr(self.abilities, ability):
+            raise InputError(f"This {self.system} model {_LACKS[ability]}, so it cannot be used for {purpose}.")
+
+    def require_hmms(self, purpose: str) -> None:
+        if self.direct:
+            raise InputError(f"This {self.system} model has no phone HMMs, so it cannot be used for {purpose}.")
+
     def save(self, folder: Path) -> None:
-        card = self.model_copy(update={"format_version": FORMAT_VERSION if self.rnnlm or self.members else 1})
+        card = self.model_copy(update={"format_version": 3 if self.direct else 2 if self.rnnlm or self.members else 1})
         write_atomically(folder / "model.json", card.model_dump_json(indent=2))
 
     @classmethod

@@ -1,6 +1,7 @@
 """A finished model with a new lexicon, language model or grammar. Its acoustic model stays as it is."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from senone.files import PARTIAL_SUFFIX
 from senone.hmm.model import Hmm
 from senone.language.arpa import read_arpa
 from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
+from senone.language.lexicon import Lexicon
+from senone.language.ngram import NgramModel
 from senone.language.preparation import decoding_graph, prepare_vocabulary
 from senone.language.vocabulary import Vocabulary
 from senone.model import GRAPH_FILE, NEURAL_FILES, RESCORING_FILES, ModelCard, member_folder
@@ -22,7 +25,7 @@ from senone.transcription.loading import reading_model
 class Rebuilt(NamedTuple):
     card: ModelCard
     vocabulary: Vocabulary
-    graph: Graph
+    graph: Graph | None  # A direct model has none.
     warnings: tuple[str, ...]
     members: tuple["Rebuilt", ...] = ()  # Of a combination, which has the first one's vocabulary, graph and warnings.
 
@@ -32,12 +35,16 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
     if lm and grammar:
         raise InputError("Give a language model or a grammar, not both.")
     card = ModelCard.load(folder)
+    if lexicon:
+        card.require_hmms("another lexicon")
     # The scores were those of the old words, and rescoring takes the old language model's costs off.
     changes = {name: path.name for name, path in {"lexicon": lexicon, "lm": lm, "grammar": grammar}.items() if path}
     card = card.model_copy(update={"description": {"data": card.description.get("data"), "rebuilt_with": changes}})
     card = card.without_rescoring() if lm or grammar else card
     if members := tuple(rebuild(folder / member_folder(name), lexicon, lm, grammar) for name in card.members):
         return members[0]._replace(card=card, members=members)
+    if card.direct:
+        return _rebuild_direct(card, folder, read_arpa(lm) if lm else grammar)
     with reading_model(folder):
         hmm, usage, vocabulary = Hmm.load(folder), load_usage(folder), Vocabulary.load(folder)
     given = read_lexicon_for(lexicon, hmm.phones) if lexicon else {}
@@ -57,6 +64,25 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
         notes["of the lexicon cannot be recognised until a language model or grammar has them"] = unused
     warnings = tuple(filter(None, (describe_words(words, note) for note, words in notes.items())))
     return Rebuilt(card, vocabulary, decoding_graph(vocabulary, hmm, usage), warnings)
+
+
+def _rebuild_direct(card: ModelCard, folder: Path, language: NgramModel | Path | None) -> Rebuilt:
+    """It can say the words that it had, in another order."""
+    with reading_model(folder):
+        vocabulary = Vocabulary.load(folder)
+    known, left_out = vocabulary.lexicon, list[str]()
+
+    def pronounce(words: Collection[str]) -> Lexicon:
+        if isinstance(language, Path) and (missing := sorted(set(words) - known.keys())):
+            raise InputError(
+                f"This {card.system} model cannot learn the new words of {language}: {' '.join(missing[:50])}"
+            )
+        return {word: known[word] for word in words if word in known}
+
+    if language:
+        vocabulary, left_out = prepare_vocabulary(language, pronounce)
+    warning = describe_words(left_out, "are not among the model's words, and are left out")
+    return Rebuilt(card, vocabulary, None, (warning,) if warning else ())
 
 
 def check_unused(out: Path) -> None:
@@ -80,6 +106,6 @@ def save_rebuilt(rebuilt: Rebuilt, source: Path, out: Path) -> None:
     rebuilt.vocabulary.save(out)
     for name, member in zip(rebuilt.card.members, rebuilt.members, strict=True):
         save_rebuilt(member, source / member_folder(name), out / member_folder(name))
-    if not rebuilt.members:
+    if rebuilt.graph and not rebuilt.members:
         save_record(rebuilt.graph, out / GRAPH_FILE)
     rebuilt.card.save(out)

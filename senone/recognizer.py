@@ -1,9 +1,9 @@
 """Recognition with a trained model. Needs no Prefect, Dask or workspace."""
 
+import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,16 +11,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel
-from senone.arrays import Floats
 from senone.corpus.records import Seconds, Utterance
 from senone.decoder import Decoder
+from senone.direct import DirectModel, load_direct
 from senone.errors import InputError
+from senone.features.front_end import FrontEnd
 from senone.features.spectral import FeatureExtractor
-from senone.language.vocabulary import load_words
+from senone.language.vocabulary import Vocabulary, load_words
 from senone.lattice.combination import combine
 from senone.lattice.lattice import Lattice
 from senone.lattice.mbr import timed_words
 from senone.lattice.nbest import n_best as best_sentences
+from senone.long_decoding import LongDecoder, Piece, SpeakerDecoder, in_pieces
 from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard, member_folder
 from senone.rescorers import LatticeRescorer, load_rescorer
 from senone.search.engines import choose_engine
@@ -31,13 +33,11 @@ from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
 from senone.transcription.joint import JointExtractor
 from senone.transcription.loading import reading_model
-from senone.transcription.pauses import cut_at_pauses
 from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
 from senone.transcription.room_tone import RoomTone
 
 File = str | PathLike[str]
-Piece = tuple[Floats, bool]  # Raw frames, and whether they were cut from a longer recording.
 
 
 class Decoded(NamedTuple):
@@ -66,9 +66,12 @@ class Recognizer:
         rescorer: LatticeRescorer | None = None,
         warnings: Sequence[str] = (),
     ) -> None:
-        self.card, self.model, self.graph, self.words = card, model, graph, words
-        self.rescorer, self.warnings = rescorer, warnings
-        settings = model.front_end.settings
+        self.model, self.graph, self.rescorer = model, graph, rescorer
+        self._prepare(card, model.front_end, words, warnings)
+
+    def _prepare(self, card: ModelCard, front_end: FrontEnd, words: Sequence[str], warnings: Sequence[str]) -> None:
+        self.card, self.front_end, self.words, self.warnings = card, front_end, words, warnings
+        settings = front_end.settings
         self.extractor = FeatureExtractor(settings.features, settings.sample_rate)
         self._threads = threading.local()
 
@@ -97,16 +100,20 @@ class Recognizer:
             card = card.without_rescoring() if lm or grammar else card
             with reading_model(folder):
                 return Combination(card, members, _own_rescorer(card, folder, members[0].words))
-        warnings: Sequence[str] = ()
+        rebuilt = None
         if lexicon or lm or grammar:
             from senone.rebuilding import rebuild
 
             rebuilt = rebuild(folder, *(Path(f) if f else None for f in (lexicon, lm, grammar)))
-            card, words, graph, warnings = rebuilt.card, rebuilt.vocabulary.words, rebuilt.graph, rebuilt.warnings
-        else:
-            with reading_model(folder):
-                graph, words = load_record(Graph, folder / GRAPH_FILE), load_words(folder)
+        card, warnings = (rebuilt.card, rebuilt.warnings) if rebuilt else (card, ())
         with reading_model(folder):
+            if card.direct:
+                vocabulary = rebuilt.vocabulary if rebuilt else Vocabulary.load(folder)
+                return DirectRecognizer(card, load_direct(card.direct, folder), vocabulary, warnings)
+            if rebuilt and rebuilt.graph:
+                graph, words = rebuilt.graph, rebuilt.vocabulary.words
+            else:
+                graph, words = load_record(Graph, folder / GRAPH_FILE), load_words(folder)
             model, rescorer = AcousticModel.load(folder), _own_rescorer(card, folder, words)
         search = card.search.model_copy(update={"engine": choose_engine(engine)})
         return cls(card.model_copy(update={"search": search}), model, graph, words, rescorer, warnings)
@@ -118,16 +125,15 @@ class Recognizer:
 
     @cached_property
     def room_tone(self) -> RoomTone:
-        return RoomTone(self.model.front_end, self.extractor)
+        return RoomTone(self.front_end, self.extractor)
 
-    def _decoder(self, continuous: bool) -> Decoder:
-        """The calling thread's own: a search has buffers."""
-        decoders = vars(self._threads).setdefault("decoders", {})
-        if continuous not in decoders:
-            decoders[continuous] = Decoder(
-                self.model, self.continuous_graph if continuous else self.graph, self.card.search
-            )
-        return decoders[continuous]
+    def _make_decoder(self, continuous: bool) -> SpeakerDecoder:
+        return Decoder(self.model, self.continuous_graph if continuous else self.graph, self.card.search)
+
+    def check_n_best(self, count: int) -> None:
+        check_count(count)
+        if count:
+            self.card.require("lattices", "an n-best list")
 
     def transcribe(self, audio: Audio | np.ndarray, sample_rate: int | None = None) -> str:
         """The words in one recording: a file, or samples with their rate."""
@@ -139,7 +145,7 @@ class Recognizer:
 
     def recognize(self, audio: Audio | np.ndarray, sample_rate: int | None = None, *, n_best: int = 0) -> Transcript:
         """The words of `transcribe` with their times and confidences, and the `n_best` likeliest sentences."""
-        check_count(n_best)
+        self.check_n_best(n_best)
         if isinstance(audio, np.ndarray):
             if sample_rate is None:
                 raise InputError("Samples need their rate: give sample_rate too.")
@@ -148,7 +154,7 @@ class Recognizer:
 
     def recognize_speaker(self, recordings: Iterable[Audio], *, n_best: int = 0) -> list[Transcript]:
         """`recognize`, adapted to all of one speaker's recordings together."""
-        check_count(n_best)
+        self.check_n_best(n_best)
         if isinstance(recordings, str | PathLike):
             recordings = [recordings]
         decoded = self.decode([read_recording(audio, self.extractor) for audio in recordings], one_speaker=True)
@@ -166,18 +172,14 @@ class Recognizer:
 
     def decode(self, recordings: Sequence[Recording], one_speaker: bool, workers: int = 1) -> list[Decoded]:
         """Unless they are known to be of `one_speaker`, the pieces of a long recording are adapted to one by one."""
-        cuts = [cut_at_pauses(each.frames, self.extractor.settings) for each in recordings]
-        pieces = [(each.frames[cut], len(own) > 1) for each, own in zip(recordings, cuts, strict=True) for cut in own]
-        speakers = [pieces] if one_speaker and pieces else [[piece] for piece in pieces]
-        lattices = chain.from_iterable(in_threads(self._search, speakers, workers))
-        return [
-            Decoded([(cut.start, next(lattices)) for cut in own], each.seconds)
-            for each, own in zip(recordings, cuts, strict=True)
-        ]
+        search = partial(in_threads, self._search, workers=workers)
+        found = in_pieces(search, [each.frames for each in recordings], self.extractor.settings, one_speaker)
+        return [Decoded(pieces, each.seconds) for pieces, each in zip(found, recordings, strict=True)]
 
     def _search(self, speaker: Sequence[Piece]) -> list[Lattice]:
-        raw = [self.room_tone.fill(frames) if is_cut else frames for frames, is_cut in speaker]
-        return self._rescored(list(self._decoder(any(is_cut for _, is_cut in speaker)).lattices([raw])))
+        if not hasattr(self._threads, "decoder"):  # Each thread has its own: a search has buffers.
+            self._threads.decoder = LongDecoder(self.front_end, self._make_decoder)
+        return self._rescored(self._threads.decoder.search(speaker))
 
     def rescore(self, lattice: Lattice) -> Lattice:
         return self._rescored([lattice])[0]
@@ -228,6 +230,26 @@ class Combination(Recognizer):
             found.append(self._rescored(member._search(own)))
         weights, shares = [each.card.weights for each in self.members], list(self.card.members.values())
         return [combine(lattices, weights, shares) for lattices in zip(*found, strict=True)]
+
+
+class DirectRecognizer(Recognizer):
+    """What `Recognizer.load` gives for a model without HMMs, which has `direct` in place of `model` and `graph`.
+
+    The confidences of its words are NaN, and so are their times unless `card.abilities.times`.
+    """
+
+    def __init__(self, card: ModelCard, direct: DirectModel, vocabulary: Vocabulary, warnings: Sequence[str]) -> None:
+        self.direct, self.vocabulary, self.rescorer = direct, vocabulary, None
+        self._prepare(card, direct.front_end, vocabulary.words, warnings)
+
+    def _make_decoder(self, continuous: bool) -> SpeakerDecoder:
+        return self.direct.decoder(self.vocabulary, continuous)
+
+    def read(self, decoded: Decoded, n_best: int = 0) -> Transcript:
+        self.check_n_best(n_best)
+        unknown = dict.fromkeys(["confidence", *(() if self.card.abilities.times else ("start", "end"))], math.nan)
+        words = tuple(each._replace(**unknown) for each in super().read(decoded).words)  # type: ignore[arg-type]
+        return Transcript(words, decoded.seconds)
 
 
 def _own_rescorer(card: ModelCard, folder: Path, words: Sequence[str]) -> LatticeRescorer | None:

@@ -11,5 +11,9 @@ def decode(job: Job, features: Artifact, acoustic: Artifact, graph: Artifact, se
     """Writes lattices, sharded like the features."""
     parts = Parts(acoustic.path, graph.path, settings, acoustic.digest + graph.digest)
     seconds = job.cluster.map(decode_shard, features.parts, job.folder, parts, progress=job.progress)
-    speech = features.summary["frames"] * FrontEnd.load(acoustic.path).settings.features.frame_shift
-    return {"engine": settings.engine, "real_time_factor": sum(seconds) / max(speech, 1e-9)}
+    return summarise_decoding(settings.engine, seconds, features, acoustic)
+
+
+def summarise_decoding(engine: str, seconds: list[float], features: Artifact, model: Artifact) -> Summary:
+    speech = features.summary["frames"] * FrontEnd.load(model.path).settings.features.frame_shift
+    return {"engine": engine, "real_time_factor": sum(seconds) / max(speech, 1e-9)}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from senone.features.front_end import FrontEnd
 from senone.files import copy_file
 from senone.lattice.settings import DecisionSettings
 from senone.model import (
@@ -9,6 +10,8 @@ from senone.model import (
     NGRAM_FILE,
     RESCORING_FILES,
     TRAINING_AUDIO_FILE,
+    Abilities,
+    DirectKind,
     ModelCard,
     TrainingAudio,
     member_folder,
@@ -25,7 +28,7 @@ def package_model(
     job: Job,
     acoustic: Artifact,
     vocabulary: Artifact,
-    graph: Artifact,
+    graph: Artifact | None,
     weights: Artifact,
     search: SearchSettings,
     decision: DecisionSettings,
@@ -36,8 +39,9 @@ def package_model(
     old: Artifact | None = None,
     new: Artifact | None = None,
     neural: Artifact | None = None,
+    direct: DirectKind | None = None,
 ) -> Summary:
-    """`audio` is what it was trained on."""
+    """`audio` is what it was trained on. A `direct` model has no graph."""
     for artifact in filter(None, (acoustic, vocabulary, graph, neural)):
         for name in artifact.sizes.keys() - {part.name for part in artifact.parts}:
             copy_file(artifact.path / name, job.folder / name)
@@ -48,6 +52,8 @@ def package_model(
     (job.folder / TRAINING_AUDIO_FILE).write_text(heard.model_dump_json())
     ModelCard(
         system=job.identity.stage.rpartition("/")[2],
+        direct=direct,
+        abilities=_abilities(acoustic, direct),
         search=search.model_copy(update={"engine": "auto"}),
         weights=weights_of(weights),
         decision=decision,
@@ -56,6 +62,13 @@ def package_model(
         description={"data": data.value, "dev": dev.summary, "test": test.summary},
     ).save(job.folder)
     return {}
+
+
+def _abilities(acoustic: Artifact, direct: DirectKind | None) -> Abilities:
+    if direct:
+        return Abilities(lattices=False, times=direct == "dtw", streaming=False)
+    pitch = FrontEnd.load(acoustic.path).settings.features.pitch  # It looks at the whole utterance.
+    return Abilities(streaming=acoustic.summary.get("streaming", True) and not pitch)
 
 
 def package_combination(
@@ -73,6 +86,7 @@ def package_combination(
     card = ModelCard.load(first.path)
     own = {
         "system": job.identity.stage.rpartition("/")[2],
+        "abilities": Abilities(streaming=False),
         "weights": weights_of(weights),
         "decision": decision,
         "members": weights.summary["shares"],

@@ -21,6 +21,7 @@ def index(
     workers: using.Workers = None,
 ) -> None:
     """Recognise recordings, and keep their lattices in an index for `senone search`."""
+    using.load_card(model).require("lattices", "keyword search")
     recognizer = using.load_recognizer(model, lexicon, lm, grammar)
 
     from senone.keywords.index import Index

@@ -47,6 +47,10 @@ def transcribe(
     check_count(n_best)
     if n_best and form not in (Format.TEXT, Format.JSON):
         raise InputError(f"{form} has no place for an n-best list. Use --format text or json.")
+    if n_best:
+        using.load_card(model).require("lattices", "an n-best list")
+    if form not in (Format.TEXT, Format.JSON):
+        using.load_card(model).require("times", f"--format {form}")
     failures = using.Failures()
     utterances = failures.find(audio, speaker)
     if len(utterances) > 1 and not out and form in (Format.SRT, Format.TEXTGRID):

@@ -15,6 +15,7 @@ from senone.errors import InputError
 if TYPE_CHECKING:
     from senone.alignment.aligner import Aligner
     from senone.corpus.records import Utterance
+    from senone.model import ModelCard
     from senone.recognizer import Recognizer
 
 Model = Annotated[Path, Argument(help="A model's folder.", show_default=False)]
@@ -52,13 +53,23 @@ def starting() -> Iterator[None]:
         gc.enable()
 
 
+def load_card(model: Path) -> "ModelCard":
+    """To refuse what the model cannot do before anything slow."""
+    with starting():
+        from senone.model import ModelCard
+
+    return ModelCard.load(model)
+
+
 def load_recognizer(
     model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None, streaming: bool = False
 ) -> "Recognizer":
     with starting():
         from senone.recognizer import Recognizer
 
-        recognizer = Recognizer.load(_single(model) if streaming else model, lexicon=lexicon, lm=lm, grammar=grammar)
+        if streaming:
+            load_card(model := _single(model)).require("streaming", "live audio")
+        recognizer = Recognizer.load(model, lexicon=lexicon, lm=lm, grammar=grammar)
     for warning in recognizer.warnings:
         warn(f"Warning: {warning}")
     return recognizer
@@ -70,7 +81,7 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
         from senone.corpus.problems import Problems
         from senone.transcription.inputs import read_corpus
 
-    model = _single(model)
+    load_card(model := _single(model)).require_hmms("alignment")
     utterances = read_corpus(corpus, problems := Problems())
     problems.raise_if_fatal()
     words = {word for each in utterances for word in each.words}
@@ -82,9 +93,7 @@ def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Alig
 
 def _single(model: Path) -> Path:
     """For what needs one acoustic model."""
-    from senone.model import ModelCard
-
-    if (leader := ModelCard.load(model).leader(model)) != model:
+    if (leader := load_card(model).leader(model)) != model:
         warn(f"This model combines several. Using the one with the largest share, {leader.name}.")
     return leader
 

@@ -67,6 +67,7 @@ class Aligner:
     def load(cls, folder: Path, words: Collection[str], lexicon: Path | None = None) -> "Aligner":
         """An aligner for these normalised words. Those in neither the model's lexicon nor `lexicon` are guessed."""
         card = ModelCard.load(folder)
+        card.require_hmms("alignment")
         with reading_model(folder):
             model = AcousticModel.load(folder)
         known = trained_lexicon(model.usage) | read_lexicon(folder / "lexicon.txt")

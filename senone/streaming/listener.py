@@ -48,6 +48,8 @@ class Listener:
     """
 
     def __init__(self, recognizer: Recognizer, pause: Seconds = 0.7) -> None:
+        if not recognizer.card.members:  # Their refusal says what to use instead.
+            recognizer.card.require("streaming", "live audio")
         if not MIN_PAUSE <= pause <= MAX_PAUSE:
             raise InputError(f"The pause that ends an utterance must last from {MIN_PAUSE:g} to {MAX_PAUSE:g} s.")
         self.recognizer, self.pause, self._graph = recognizer, pause, recognizer.continuous_graph

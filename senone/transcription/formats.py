@@ -1,6 +1,7 @@
 """Timed words as text, JSON, CTM, SubRip and Praat TextGrids."""
 
 import hashlib
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ _LINE_LETTERS = 42  # A subtitle has two such lines.
 _CUE_SECONDS, _CUE_PAUSE_SECONDS = 6.0, 0.8
 _UNSAFE_IN_NAMES = re.compile(r'^[.-]|[/\\:*?"<>|%\x00-\x1f]')
 _MAX_NAME_BYTES = 200
+_KEYS = ("start", "end", "confidence")
 
 
 def as_text(id_: str, transcript: Transcript) -> str:
@@ -38,11 +40,19 @@ def as_record(transcript: Transcript) -> dict[str, Any]:
 
 
 def word_records(words: Iterable[Span]) -> list[dict[str, Any]]:
-    return [{"word": text, "start": start, "end": end, "confidence": score} for text, start, end, score in words]
+    """What the model does not know is null."""
+    return [
+        {"word": text} | {key: None if math.isnan(value) else value for key, value in zip(_KEYS, values, strict=True)}
+        for text, *values in words
+    ]
 
 
 def as_ctm(id_: str, spans: Iterable[Span]) -> str:
-    return "".join(f"{id_} 1 {s.start:.3f} {s.end - s.start:.3f} {s.text} {s.confidence:.3f}\n" for s in spans)
+    """The last column is left out for a model without confidences."""
+    return "".join(
+        f"{id_} 1 {start:.3f} {end - start:.3f} {text}" + ("\n" if math.isnan(confidence) else f" {confidence:.3f}\n")
+        for text, start, end, confidence in spans
+    )
 
 
 def read_ctm(path: Path) -> dict[str, list[Span]]:
@@ -101,13 +111,14 @@ def as_textgrid(tiers: Mapping[str, Sequence[Span]], seconds: Seconds, offset: S
     confidences = {
         f"{name} confidence": [span._replace(text=f"{span.confidence:.2f}") for span in spans]
         for name, spans in tiers.items()
+        if not any(math.isnan(span.confidence) for span in spans)
     }
 
     def extent(indent: int, start: Seconds, end: Seconds) -> list[str]:
         return [f"{' ' * indent}{key} = {offset + time:.6f}" for key, time in (("xmin", start), ("xmax", end))]
 
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent(0, 0, seconds)]
-    lines += ["tiers? <exists>", f"size = {2 * len(tiers)}", "item []:"]
+    lines += ["tiers? <exists>", f"size = {len(tiers) + len(confidences)}", "item []:"]
     for tier, (name, spans) in enumerate({**tiers, **confidences}.items(), 1):
         intervals = list(_without_gaps(spans, seconds))
         lines += [f"    item [{tier}]:", '        class = "IntervalTier"', f'        name = "{name}"']

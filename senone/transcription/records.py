@@ -6,7 +6,7 @@ from senone.corpus.records import Seconds
 
 
 class Span(NamedTuple):
-    """A word or a phone in time."""
+    """A word or a phone in time. What a model does not know is NaN."""
 
     text: str
     start: Seconds

@@ -12,6 +12,7 @@ from senone.files import replacing
 from senone.long_decoding import LongDecoder
 from senone.model import GRAPH_FILE
 from senone.search.graph import Graph
+from senone.search.loops import repeat_sentences
 from senone.search.settings import SearchSettings
 from senone.tensors import load_record
 from storage.features import read_features
@@ -29,13 +30,20 @@ class Parts(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _decoder(parts: Parts) -> LongDecoder:
-    graph = load_record(Graph, parts.graph / GRAPH_FILE)
-    return LongDecoder(Decoder(AcousticModel.load(parts.acoustic), graph, parts.settings))
+    graph, model = load_record(Graph, parts.graph / GRAPH_FILE), AcousticModel.load(parts.acoustic)
+    return LongDecoder(
+        model.front_end, lambda repeats: Decoder(model, repeat_sentences(graph) if repeats else graph, parts.settings)
+    )
 
 
 def decode_shard(features: Path, output: Path, parts: Parts) -> float:
+    return decode_with(_decoder(parts), features, output)
+
+
+def decode_with(decoder: LongDecoder, features: Path, output: Path) -> float:
     """Write the lattices, and return the seconds that finding them took."""
-    shard, decoder = read_features(features), _decoder(parts)
+    shard = read_features(features)
+    decoder.decoder(False)  # Building it is no part of the search.
     started = time.perf_counter()
     speakers = [(bool(shard.speakers[group.start]), shard.frames[group]) for group in speaker_groups(shard.speakers)]
     lattices = dict(zip(shard.ids, decoder.lattices(speakers), strict=True))

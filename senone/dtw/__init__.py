@@ -1,0 +1,1 @@
+"""Template matching by dynamic time warping."""
