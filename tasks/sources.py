@@ -9,6 +9,7 @@ from typing import Any
 from senone.corpus.load import Corpus
 from senone.corpus.records import SPLITS, Seconds, Text, Utterance
 from senone.corpus.sharding import plan_shards
+from senone.scoring.transcripts import spoken
 from storage.digests import UNREADABLE, digest_of, file_digests
 from storage.workspace import Workspace
 from tasks.job import Source
@@ -50,7 +51,9 @@ def gather_sources(corpus: Corpus, workspace: Workspace, extra_files: list[Path]
         listing = [[(each.id, each.speaker, digest) for each, digest in shard] for shard in shards]
         sources.audio[split] = Source(shards, digest_of(listing))
         sources.ids[split] = plain([[each.id for each, _ in shard] for shard in shards])
-        sources.text[split] = plain({each.id: each.words for each in utterances})
+        sources.text[split] = plain(
+            {each.id: each.words if split == "train" else spoken(each.words) for each in utterances}
+        )
         sources.phones[split] = plain({each.id: each.phones for each in utterances if each.phones})
         sources.speakers[split] = plain({each.id: each.speaker for each in utterances})
     return sources

@@ -24,7 +24,7 @@ def score(
     confusions: Annotated[int, typer.Option(min=0, help="List this many of the commonest errors.")] = 0,
     speakers: Annotated[Path | None, typer.Option(help="'id speaker' lines, for a score for each speaker.")] = None,
     against: Annotated[Path | None, typer.Option(help="Another system's hypotheses, to test the difference.")] = None,
-    verbatim: Annotated[bool, typer.Option("--verbatim", help="Keep case and punctuation, as phones need.")] = False,
+    verbatim: Annotated[bool, typer.Option("--verbatim", help="Keep case, punctuation and markers.")] = False,
     weighted: Annotated[bool, typer.Option("--weighted", help="Align with sclite's costs.")] = False,
     substitution_cost: Annotated[int | None, _cost_option("a substitution", 4)] = None,
     deletion_cost: Annotated[int | None, _cost_option("a deletion", 3)] = None,
@@ -70,10 +70,12 @@ def score(
 
 
 def _read(path: Path, verbatim: bool) -> dict[str, tuple[str, ...]]:
-    from senone.scoring.transcripts import read_transcripts
+    from senone.scoring.transcripts import read_transcripts, spoken
     from senone.text import normalise
 
-    return {id_: words if verbatim else normalise(" ".join(words)) for id_, words in read_transcripts(path).items()}
+    return {
+        id_: words if verbatim else spoken(normalise(" ".join(words))) for id_, words in read_transcripts(path).items()
+    }
 
 
 def _read_speakers(path: Path) -> dict[str, str]:

@@ -123,7 +123,7 @@ class _Parser:
             require(np.asarray(pc.match_substring_regex(texts, _NUMBER)), f"the {name} is not a number")
             return np.clip(-math.log(10) * np.asarray(texts.cast(pa.float64())), -IMPOSSIBLE, IMPOSSIBLE)
 
-        rows = pc.utf8_split_whitespace(lines)
+        rows = pc.ascii_split_whitespace(lines)  # A word may hold other spaces, as French numbers do.
         fields, offsets = rows.values, np.asarray(rows.offsets)
         starts, extra = offsets[:-1], np.diff(offsets) - order - 1
         require((extra == 0) | (extra == 1), f"expected a log probability, {order} word(s) and perhaps a back-off")

@@ -6,10 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from senone.errors import InputError
-from senone.text import read_lines
+from senone.text import is_marker, read_lines
 
 _TRN_LINE = re.compile(r"(.*)\(\s*([^()\s]++)[^()]*+\)\s*")  # Sphinx writes a score after the id.
 _TABLE_HEADER = re.compile(r'(?i)"?id"?[\t,;](.*[\t,;])?"?text"?([\t,;].*)?')
+
+
+def spoken(words: Sequence[str]) -> tuple[str, ...]:
+    """What is scored: markers such as [NOISE] are not speech, and no system says them."""
+    return tuple(word for word in words if not is_marker(word))
 
 
 def write_transcripts(path: Path, transcripts: Mapping[str, Sequence[str]]) -> None:
@@ -18,7 +23,7 @@ def write_transcripts(path: Path, transcripts: Mapping[str, Sequence[str]]) -> N
         if id_.split() != [id_]:
             raise InputError(f"{path}: the utterance id {id_!r} cannot be written, because a space would end it")
     text = "".join(" ".join((id_, *words)) + "\n" for id_, words in transcripts.items())
-    Path(path).write_text(text, encoding="utf-8", newline="\n")
+    path.write_text(text, encoding="utf-8", newline="\n")
 
 
 def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
@@ -36,6 +41,8 @@ def read_transcripts(path: Path) -> dict[str, tuple[str, ...]]:
             if not (match := _TRN_LINE.fullmatch(line)):
                 raise InputError(f"{path}:{number}: a line of a .trn file must end with its id in parentheses")
             fields = [match[2], *match[1].split()]
+            if "{" in fields and "/" in fields:
+                raise InputError(f"{path}:{number}: alternatives such as {{ a / b }} cannot be scored. Use sclite.")
         id_ = unicodedata.normalize("NFC", fields[0])
         if first_lines.setdefault(id_, number) != number:
             raise InputError(f"{path}:{number}: the utterance id {id_!r} is also on line {first_lines[id_]}")

@@ -1,7 +1,11 @@
 """Scores to lattices, with either engine."""
 
+import importlib.metadata
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from senone.arrays import Floats
@@ -19,10 +23,23 @@ _K2_BATCH_UTTERANCES = 64
 
 
 def choose_engine(wanted: str) -> Literal["k2", "native"]:
-    installed = importlib.util.find_spec("k2") is not None
-    if wanted == "k2" and not installed:
-        raise InputError("search.engine is k2, but k2 is not installed. `make install` sets it up; or use native.")
-    return "k2" if installed and wanted != "native" else "native"
+    usable = wanted != "native" and _k2_fits_torch()
+    if wanted == "k2" and not usable:
+        raise InputError(
+            "search.engine is k2, but k2 is not installed for this torch. `make install` sets it up; or use native."
+        )
+    return "k2" if usable else "native"
+
+
+@cache
+def _k2_fits_torch() -> bool:
+    """k2 refuses any torch but the one that it was built with. Importing it to ask would take seconds."""
+    spec = importlib.util.find_spec("k2")
+    if not spec or not spec.origin:
+        return False
+    built_for = Path(spec.origin).with_name("torch_version.py").read_text(encoding="utf-8")
+    torch = re.escape(importlib.metadata.version("torch").partition("+")[0])
+    return bool(re.search(rf'^k2_torch_version = "{torch}[+"]', built_for, re.MULTILINE))
 
 
 class LatticeSearch:

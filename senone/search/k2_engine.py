@@ -13,6 +13,8 @@ from senone.search.graph import Graph
 from senone.search.settings import Beams
 from senone.search.trellis import Trellis
 
+_MOST_ACTIVE = 100_000  # k2 sizes a table by this limit, however few states there are.
+
 
 class K2Search:
     def __init__(self, graph: Graph, transitions: Transitions, lm_weight: float, beams: Beams) -> None:
@@ -29,9 +31,9 @@ class K2Search:
         segments = np.column_stack([np.zeros_like(starts), starts, lengths]).astype(np.int32)
         dense = k2.DenseFsaVec(torch.from_numpy(scores)[None], torch.from_numpy(segments))
         beams = self.beams
-        lattices = k2.intersect_dense_pruned(
-            self._fsa, dense, beams.beam, max(beams.lattice_beam, 0.01), beams.min_active, beams.max_active
-        )
+        most = min(max(beams.max_active, 2), _MOST_ACTIVE)
+        least = min(beams.min_active, most - 1)  # k2 aborts unless it is lower.
+        lattices = k2.intersect_dense_pruned(self._fsa, dense, beams.beam, max(beams.lattice_beam, 0.01), least, most)
         arcs, steps = lattices.arcs.values().numpy(), lattices.steps.numpy()
         bounds = lattices.arcs.row_splits(2).numpy()[lattices.arcs.row_splits(1).numpy()]
         trellises: list[Trellis | None] = [None] * len(tables)

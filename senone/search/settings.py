@@ -15,7 +15,7 @@ class Beams(Settings):
     min_active: int = Field(default=300, ge=1)
     """Keep at least this many states, whatever the beam. This makes the search of a small graph nearly exact."""
     max_active: int = Field(default=3000, ge=1)
-    """Keep at most this many states."""
+    """Keep at most this many states. k2 keeps no more than 100,000."""
     lattice_beam: float = Field(default=5, ge=0)
     """Keep paths within this of the best in the lattice."""
 

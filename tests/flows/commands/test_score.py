@@ -59,3 +59,9 @@ def test_speakers_and_a_second_system(run, tmp_path):
 def test_an_empty_reference_file_is_refused(run):
     with pytest.raises(InputError, match="ref: there are no utterances"):
         run("\n", "a word\n")
+
+
+def test_markers_are_not_speech(run):
+    files = "a <sil> hello [door slams]\n", "a hello <unk>\n"
+    report = json.loads(run(*files, "--json").stdout)
+    assert (report["error_rate"], report["words"]) == (0, 1)

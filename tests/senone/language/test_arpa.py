@@ -136,3 +136,8 @@ def test_spellings_of_one_word_are_merged(tmp_path, order):
 def test_a_real_model_has_the_ngrams_that_its_header_announces():
     unigrams, bigrams, trigrams = read_arpa(MINILIBRI).sizes
     assert (unigrams, bigrams, trigrams) == (32675, 223989, 95098)
+
+
+def test_only_plain_spaces_and_tabs_end_a_word(tmp_path):
+    (tmp_path / "lm.arpa").write_text(CLEAN.replace("CAFÉ", "NEW\u00a0YORK"), encoding="utf-8")
+    assert sorted(read_arpa(tmp_path / "lm.arpa").words) == ["DON'T", "NEW-YORK"]

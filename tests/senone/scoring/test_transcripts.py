@@ -27,6 +27,7 @@ def test_trn_files(tmp_path):
         ("text", "a one\n\na two\n", ":3: .* also on line 1"),
         ("test.tsv", "id\taudio\tspeaker\ttext\n", ":1: this is a table"),
         ("hyp.trn", "one (a)\ntwo\n", ":2: .* parentheses"),
+        ("ref.trn", "one { um / @ } (a)\n", ":1: alternatives"),
     ],
 )
 def test_faults_name_their_line(tmp_path, name, text, message):

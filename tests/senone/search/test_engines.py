@@ -81,3 +81,9 @@ def test_frames_in_pieces_and_full_buffers_change_nothing(world, lattice_beam):
     for piece in np.array_split(world.scores, 7):
         cramped.advance(piece)
     np.testing.assert_array_equal(cramped.finish()[0], roomy.search(world.scores)[0])
+
+
+@pytest.mark.parametrize("most", [1, 300, 10**9])
+def test_k2_takes_any_limit_on_active_states(world, k2, most):
+    [lattice] = lattices(world, [world.scores], engine="k2", max_active=most)
+    assert lattice.node_frames[-1] == len(world.scores)
