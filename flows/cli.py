@@ -19,7 +19,7 @@ from flows.commands.train import demo, train
 from flows.commands.transcribe import transcribe
 from flows.commands.up import up
 from flows.commands.validate import validate
-from senone.errors import InputError
+from senone.errors import InputError, StoreError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -56,7 +56,7 @@ for command in (
 def main() -> None:
     try:
         app(prog_name="senone")
-    except InputError as error:
+    except (InputError, StoreError) as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
         if error.errno not in _DISK_FULL:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from senone.urls import as_path
+
 # Where `senone up` was started. A worker runs flows in a temporary folder, which is no place for relative paths.
 FOLDER_VARIABLE = "SENONE_FOLDER"
 
@@ -39,10 +41,11 @@ def state_folder() -> Path:
 
 
 def locate(path: str) -> Path:
-    """A flow's parameter as an absolute path."""
+    """A flow's parameter as an absolute path, or a URL."""
     on_worker = "PREFECT__FLOW_RUN_ID" in os.environ
     base = Path(os.environ.get(FOLDER_VARIABLE) or Path.home()) if on_worker else Path.cwd()
-    return (base / Path(path.strip()).expanduser()).resolve()
+    place = as_path(path.strip()).expanduser()
+    return (place if place.is_absolute() else base / place).resolve()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from senone.files import write_atomically
+from senone.files import on_disk, write_atomically
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
@@ -16,4 +16,5 @@ def save_record(record: Any, path: Path) -> None:
 
 
 def load_record(record_type: type[Record], path: Path) -> Record:
-    return record_type(**load_file(path))
+    with on_disk(path) as file:
+        return record_type(**load_file(file))

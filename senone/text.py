@@ -1,6 +1,7 @@
 """Reading text files, and the one normaliser that transcripts, lexicons, language models and scoring share."""
 
 import gzip
+import io
 import re
 import unicodedata
 import zlib
@@ -101,9 +102,13 @@ def _words(token: str) -> Iterator[str]:
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line of a UTF-8 file, gzipped or not, with its number and without its ending."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+        with (
+            path.open("rb") as raw,
+            io.TextIOWrapper(
+                gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw, "utf-8-sig", "surrogateescape"
+            ) as file,
+        ):
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
                 if len(line) > MAX_LINE_LENGTH:
                     raise InputError(f"{path}:{number}: the line is over the limit of {MAX_LINE_LENGTH:,} characters")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,11 +10,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from senone.files import PARTIAL_SUFFIX, write_atomically
+from senone.files import PARTIAL_SUFFIX, list_ahead, remove, walk, write_atomically
+from senone.urls import Url, each_file, listing_once
 from storage.digests import digest_of
 from storage.promotion import CURRENT, MODELS, PREVIOUS
 from storage.runs import RunRecord, Runs
-from storage.workspace import KEY_LENGTH, MANIFEST, SCRATCH, Workspace, read_manifest
+from storage.workspace import KEY_LENGTH, MANIFEST, SCRATCH, Workspace, lock_of, read_manifest
 
 _KEY = re.compile(f"[0-9a-f]{{{KEY_LENGTH}}}")
 _DIGEST = re.compile("[0-9a-f]{32}")
@@ -55,14 +55,15 @@ def pin(workspace: Workspace, user: str, folder: Path) -> None:
 def clean_up(workspace: Workspace, keep: int = 1, days: float = 0, dry_run: bool = False) -> Cleanup:
     """Keep the newest `keep` runs of each system on each corpus, all runs of the last `days`, and promoted models."""
     runs, result = Runs(workspace), Cleanup(dry_run=dry_run)
-    with runs.gate():
+    with runs.gate(), listing_once():
         if runs.any_live():
             return Cleanup(dry_run=dry_run, busy=True)
+        list_ahead(workspace.root / "artifacts")
         used, resumable_since = _in_use(runs, keep, days)
         recorded = {runs.stage_folder(stage) for record in runs.all() for stage in record.stages}
         for folder in _our_folders(workspace):
             # A killed run had no chance to record what it made.
-            if folder in used or (folder not in recorded and folder.stat().st_mtime >= resumable_since):
+            if folder in used or (folder not in recorded and _changed(folder) >= resumable_since):
                 result.kept += 1
                 continue
             paths = _our_files(folder)
@@ -101,11 +102,11 @@ def _kept_runs(records: list[RunRecord], keep: int, since: datetime) -> list[Run
 
 def _our_folders(workspace: Workspace) -> Iterator[Path]:
     """Links inside are not followed, and a folder needs both a name and a content of Senone's."""
-    for parent, names, _ in os.walk(workspace.root / "artifacts"):
+    for parent, names, _ in walk(workspace.root / "artifacts"):
         names.sort()
         for name in [name for name in names if _KEY.fullmatch(name)]:
             names.remove(name)
-            folder = Path(parent, name)
+            folder = parent / name
             if not folder.is_symlink() and ((folder / MANIFEST).exists() or (folder / SCRATCH).is_dir()):
                 yield folder
     for folder in sorted((workspace.root / MODELS).glob("*")):
@@ -124,18 +125,22 @@ def _our_files(folder: Path) -> list[Path]:
     return [path for path in (*ours, folder / SCRATCH, folder / MANIFEST) if path.exists()]
 
 
+def _changed(folder: Path) -> float:
+    """A store's folders have no time of their own, and its times may be cut to whole seconds."""
+    if isinstance(folder, Url):
+        return max(status.st_mtime for status in folder.tree().values()) + 1
+    return folder.stat().st_mtime
+
+
 def _size(path: Path) -> int:
     inside = path.rglob("*") if path.is_dir() and not path.is_symlink() else [path]
     return sum(each.lstat().st_size for each in inside if not each.is_dir())
 
 
 def _remove(folder: Path, paths: list[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+    for group in (paths[:-2], paths[-2:-1], paths[-1:]):  # The last two are what makes it known as ours.
+        each_file(remove, group)
     for parent in sorted({folder, *(path.parent for path in paths)}, reverse=True):
         with suppress(OSError):
             parent.rmdir()
-    folder.with_name(f"{folder.name}.lock").unlink(missing_ok=True)
+    remove(lock_of(folder))

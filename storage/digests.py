@@ -3,19 +3,25 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from stat import S_ISREG
+from typing import Any
 
 from senone.files import write_atomically
+from senone.stores import Status
+from senone.urls import Url, each_file, listing_once
+
+Spread = Callable[[Callable[[Path], Any], list[Path]], list[Any]]  # Calls a function on each file, here or elsewhere.
 
 _SOURCE_ROOT = Path(__file__).parent.parent
 _OUR_IMPORT = re.compile(r"^\s*from ((?:senone|storage|tasks|flows)\.[\w.]+) import", re.MULTILINE)
 # These run stages, and cannot change what a stage makes.
 _PLUMBING = {"tasks.job", "tasks.cluster", "storage.workspace", "storage.digests"}
+_MEMO_VERSION = 1
 UNREADABLE = "unreadable"
 
 
@@ -29,24 +35,55 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def file_digests(paths: Iterable[Path], memo_path: Path) -> dict[Path, str]:
-    """Each file's digest, or UNREADABLE. A file is read again only if the system says that it was changed."""
-    known: dict[str, list[str]] = {}
-    with suppress(OSError, ValueError):
-        known = json.loads(memo_path.read_bytes())
-    stamps = {path: _stamp(path) for path in paths}
-    stale = [path for path, stamp in stamps.items() if stamp and not _is_current(known.get(str(path)), stamp)]
-    if stale:
+class Memo:
+    """What has been learnt of files, kept until the system or the store says that they were changed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._changed = path, False
+        self._known: dict[str, Any] = {}  # A stamp and a JSON value, by each file's path.
+        with suppress(OSError, ValueError):
+            self._known = json.loads(path.read_bytes())
+        if self._known.get("format_version", _MEMO_VERSION) != _MEMO_VERSION:
+            self._known = {}
+
+    def recall(self, paths: Iterable[Path], learn: Callable[[list[Path]], list[Any]]) -> dict[Path, Any]:
+        """The value of each file that exists. `learn` gives those that are not known."""
+        paths = list(paths)
+        with listing_once():
+            each_file(_stamp, {path.parent: path for path in paths if isinstance(path, Url)}.values())
+            stamps = {path: stamp for path in paths if (stamp := _stamp(path))}
+        if stale := [path for path, stamp in stamps.items() if not _is_current(self._known.get(str(path)), stamp)]:
+            self._known |= {str(path): [stamps[path], value] for path, value in zip(stale, learn(stale), strict=True)}
+            self._changed = True
+        return {path: self._known[str(path)][1] for path in stamps}
+
+    def save(self) -> None:
+        if self._changed:
+            with suppress(OSError):  # It only saves time.
+                write_atomically(self._path, json.dumps(self._known | {"format_version": _MEMO_VERSION}))
+
+
+def file_digests(paths: Iterable[Path], memo_path: Path, spread: Spread | None = each_file) -> dict[Path, str]:
+    """Each file's digest, or UNREADABLE. A file is read again only if it was changed.
+
+    Files in a store are read by `spread`. Without one they are not, and each that is new gets a digest like no other.
+    """
+
+    def learn(stale: list[Path]) -> list[str]:
+        remote, local = ([path for path in stale if isinstance(path, Url) == kind] for kind in (True, False))
         with ThreadPoolExecutor(4) as pool:
-            known |= {
-                str(path): [stamps[path], digest] for path, digest in zip(stale, pool.map(_read, stale), strict=True)
-            }
-        with suppress(OSError):  # The memo only saves time.
-            write_atomically(memo_path, json.dumps(known))
-    return {path: known[str(path)][1] if stamp else UNREADABLE for path, stamp in stamps.items()}
+            found = dict(zip(local, pool.map(_read, local), strict=True))
+        found |= zip(remote, spread(_read, remote) if spread else map(digest_of, map(str, remote)), strict=True)
+        return [found[path] for path in stale]
+
+    paths, memo = list(paths), Memo(memo_path)
+    digests = memo.recall(paths, learn)
+    if spread or not any(isinstance(path, Url) for path in paths):
+        memo.save()
+    return {path: digests.get(path, UNREADABLE) for path in paths}
 
 
-def _is_current(entry: list[str] | None, stamp: str) -> bool:
+def _is_current(entry: list[Any] | None, stamp: str) -> bool:
     return entry is not None and entry[0] == stamp and entry[1] != UNREADABLE
 
 
@@ -56,9 +93,11 @@ def _stamp(path: Path) -> str:
         status = path.stat()
     except OSError:
         return ""
-    return (
-        f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if S_ISREG(status.st_mode) else ""
-    )
+    if not S_ISREG(status.st_mode):
+        return ""
+    if isinstance(status, Status):
+        return f"{status.st_size} {status.tag}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _read(path: Path) -> str:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from senone.arrays import offsets_of
 from senone.errors import InputError
 from senone.lattice.lattice import Lattice
+from storage.parquet import read_table, write_table
 
-_FORMAT_KEY, _FORMAT = b"format", b"senone-lattices-1"
+FORMAT_VERSION = 1
+_FORMER_MARK = {b"format": b"senone-lattices-1"}
 _DTYPES = dict.fromkeys(Lattice._fields, "int32") | {
     "acoustic_costs": "float32",
     "graph_costs": "float32",
@@ -25,19 +26,17 @@ def write_lattices(path: Path, lattices: Mapping[str, Lattice]) -> None:
         rows = [getattr(lattice, name) for lattice in lattices.values()]
         values = np.concatenate([np.empty(0, dtype), *rows], dtype=dtype)
         columns[name] = pa.LargeListArray.from_arrays(offsets_of([len(row) for row in rows]), values)
-    table = pa.table(columns, metadata={_FORMAT_KEY: _FORMAT})
-    pq.write_table(table, path, compression="zstd", use_dictionary=False, write_statistics=False)
+    write_table(path, pa.table(columns), FORMAT_VERSION)
 
 
 def read_lattices(path: Path) -> dict[str, Lattice]:
     """The lattices by utterance id, in the order written. Their arrays are views of one array a column."""
     try:
-        with pq.ParquetFile(path) as file:
-            if (file.schema_arrow.metadata or {}).get(_FORMAT_KEY) != _FORMAT:
-                raise InputError(f"{path}: not lattices in the format {_FORMAT.decode()}")
-            table = file.read(use_threads=False)
+        table = read_table(path, FORMAT_VERSION, former_mark=_FORMER_MARK)
     except (OSError, pa.ArrowInvalid) as error:
         raise InputError(f"{path}: cannot read lattices: {error}") from error
+    if not {"id", *Lattice._fields} <= set(table.column_names):
+        raise InputError(f"{path}: holds no lattices")
     fields = []
     for name in Lattice._fields:
         column = table[name].combine_chunks()

@@ -1,5 +1,7 @@
 """Parquet files that carry their format's version and appear whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pyarrow.parquet as pq
 
 from senone.errors import InputError
 from senone.files import replacing
+from senone.urls import Url
 
 _VERSION_KEY = b"senone.format_version"
 
@@ -17,8 +20,26 @@ def write_table(path: Path, table: pa.Table, version: int, compression: str = "z
         pq.write_table(table, partial, compression=compression, use_dictionary=False, write_statistics=False)
 
 
-def read_table(path: Path, version: int, columns: list[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        if int(file.schema_arrow.metadata[_VERSION_KEY]) > version:
+def read_table(
+    path: Path, version: int, columns: list[str] | None = None, former_mark: dict[bytes, bytes] | None = None
+) -> pa.Table:
+    """A file whose metadata is `former_mark` is of version 1."""
+    with _source(path, whole=columns is None) as source, pq.ParquetFile(source) as file:
+        metadata = file.schema_arrow.metadata or {}
+        if _VERSION_KEY not in metadata and metadata != former_mark:
+            raise InputError(f"{path} was not made by Senone.")
+        if int(metadata.get(_VERSION_KEY, 1)) > version:
             raise InputError(f"{path} was made by a newer Senone. Upgrade.")
         return file.read(columns, use_threads=False)
+
+
+@contextmanager
+def _source(path: Path, whole: bool) -> Iterator[object]:
+    """From a store, only the columns that are wanted are fetched."""
+    if not isinstance(path, Url):
+        yield path
+    elif whole:
+        yield pa.BufferReader(path.read_bytes())
+    else:
+        with path.open("rb", buffering=0) as file:
+            yield file

@@ -2,20 +2,21 @@
 
 import shutil
 import uuid
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock
-
 from senone.errors import InputError
-from senone.files import PARTIAL_SUFFIX, replacing
-from storage.workspace import MANIFEST, Artifact, Workspace, read_artifact
+from senone.files import PARTIAL_SUFFIX, copy_file, move, remove, replacing
+from senone.urls import Url
+from storage.locks import confirm, holding
+from storage.workspace import MANIFEST, Artifact, Workspace, lock_of, read_artifact
 
 CURRENT, PREVIOUS, MODELS = "current", "previous", "models"
 
 
-def promotion_lock(workspace: Workspace) -> FileLock:
+def promotion_lock(workspace: Workspace) -> AbstractContextManager[None]:
     """Held from reading the incumbent until it is replaced, so that no model replaces one that it has not beaten."""
-    return FileLock(workspace.root / f"{CURRENT}.lock")
+    return holding(lock_of(workspace.root / CURRENT))
 
 
 def current_model(workspace: Workspace) -> Artifact | None:
@@ -24,7 +25,7 @@ def current_model(workspace: Workspace) -> Artifact | None:
 
 
 def promote(workspace: Workspace, model: Artifact) -> Path:
-    """Each step is one rename, so whenever this is killed, `current` is the old model or the new, and whole."""
+    """Each step is atomic, so whenever this is killed, `current` is the old model or the new, and whole."""
     models, current = workspace.root / MODELS, workspace.root / CURRENT
     for link in (current, workspace.root / PREVIOUS):
         if link.exists() and read_artifact(link.resolve()) is None:
@@ -34,18 +35,12 @@ def promote(workspace: Workspace, model: Artifact) -> Path:
             )
     copy = models / model.digest
     if read_artifact(copy) is None:
-        partial = models / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
-        for name in (*model.sizes, MANIFEST):
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(model.path / name, partial / name)
-        if read_artifact(partial) is None:
-            raise OSError(f"{model.path} was damaged while it was being copied.")
-        shutil.rmtree(copy, ignore_errors=True)
-        partial.rename(copy)
+        _copy(model, copy)
+    confirm(lock_of(current))
     for name in (CURRENT, PREVIOUS):
         # A copy of a workspace may have folders where the links were.
         if (link := workspace.root / name).exists() and not link.is_symlink():
-            kept = link.rename(models / f"{name}-{uuid.uuid4().hex[:8]}")
+            move(link, kept := models / f"{name}-{uuid.uuid4().hex[:8]}")
             _link(link, kept)
     if current_model(workspace) and current.resolve() != copy:
         _link(workspace.root / PREVIOUS, current.resolve())
@@ -53,7 +48,24 @@ def promote(workspace: Workspace, model: Artifact) -> Path:
     return current
 
 
+def _copy(model: Artifact, copy: Path) -> None:
+    """A store cannot rename a folder. There it is enough that the manifest comes last."""
+    partial = copy if isinstance(copy, Url) else copy.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    copy_one = copy_file if isinstance(copy, Url) else shutil.copy2
+    remove(copy, ignore_errors=True)
+    for name in (*model.sizes, MANIFEST):
+        (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        copy_one(model.path / name, partial / name)
+    if read_artifact(partial) is None:
+        raise OSError(f"{model.path} was damaged while it was being copied.")
+    if partial != copy:
+        partial.rename(copy)
+
+
 def _link(link: Path, target: Path) -> None:
+    target = target.relative_to(link.parent) if target.is_relative_to(link.parent) else target
+    if isinstance(link, Url):
+        link.symlink_to(target)
+        return
     with replacing(link) as partial:
-        inside = target.is_relative_to(link.parent)
-        partial.symlink_to(target.relative_to(link.parent) if inside else target, target_is_directory=True)
+        partial.symlink_to(target, target_is_directory=True)

@@ -2,17 +2,17 @@
 
 import difflib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock
 from pydantic import BaseModel
 
-from senone.errors import InputError
+from senone.errors import InputError, StoreError
 from senone.files import write_atomically
-from storage.locks import is_held
+from senone.urls import each_file, listing_once
+from storage.locks import holding, is_held
 from storage.workspace import Workspace
 
 FORMAT_VERSION = 1
@@ -48,7 +48,8 @@ class Runs:
 
     def all(self) -> list[RunRecord]:
         """Newest first."""
-        records = filter(None, map(self._read, self.folder.glob("*.json")))
+        with listing_once():
+            records = filter(None, each_file(self._read, self.folder.glob("*.json")))
         return sorted(records, key=lambda record: record.started, reverse=True)
 
     def get(self, id_: str) -> RunRecord | None:
@@ -76,19 +77,19 @@ class Runs:
     def any_live(self) -> bool:
         return any(map(is_held, self.folder.glob("*.lock")))
 
-    def gate(self) -> FileLock:
+    def gate(self) -> AbstractContextManager[None]:
         """No run starts while this is held."""
-        return FileLock(self.workspace.root / "gate.lock")
+        return holding(self.workspace.root / "gate.lock")
 
     @contextmanager
     def attempt(self, record: RunRecord) -> Iterator[None]:
         """Keep the record while the block runs, and note how the block ends."""
         self.folder.mkdir(exist_ok=True)
-        alive, began = FileLock(self.folder / f"{record.id}.lock"), datetime.now(UTC)
+        lock, alive, began = self.folder / f"{record.id}.lock", ExitStack(), datetime.now(UTC)
         with self.gate():
-            if is_held(Path(alive.lock_file)):
+            if is_held(lock):
                 raise InputError(f"The run {record.name} is still running.")
-            alive.acquire()
+            alive.enter_context(holding(lock))
         try:
             record.state, record.error, record.attempts = "running", None, record.attempts + 1
             self.save(record)
@@ -102,10 +103,10 @@ class Runs:
             record.seconds = round((datetime.now(UTC) - began).total_seconds(), 1)
             try:
                 # A full disk must not hide the error that it caused.
-                with suppress(OSError) if record.state != "completed" else nullcontext():
+                with suppress(OSError, StoreError) if record.state != "completed" else nullcontext():
                     self.save(record)
             finally:
-                alive.release()
+                alive.close()
 
     def _read(self, path: Path) -> RunRecord | None:
         alive = is_held(path.with_suffix(".lock"))  # Asked first, so that a run that ends meanwhile is not misjudged.

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from senone.arrays import offsets_of
 from senone.sequence.lattice import Paths, StateLattice
+from senone.urls import Url
 from storage.parquet import read_table, write_table
 
 FORMAT_VERSION = 1
@@ -36,10 +37,13 @@ def read_state_lattices(path: Path) -> dict[str, StateLattice]:
 
 
 def map_state_lattices(paths: Iterable[Path], scratch: Path) -> dict[str, StateLattice]:
-    """All the files' lattices, mapped from an unpacked copy in `scratch`: together they may be larger than memory."""
+    """All the files' lattices, mapped from an unpacked copy: together they may be larger than memory.
+
+    The copy lies in `scratch` or, if that is in a store, in the temporary folder.
+    """
     ids: list[str] = []
     lengths: list[int] = []
-    with tempfile.TemporaryFile(dir=scratch) as file:
+    with tempfile.TemporaryFile(dir=None if isinstance(scratch, Url) else scratch) as file:
         for path in paths:
             for id_, lattice in read_state_lattices(path).items():
                 ids.append(id_)

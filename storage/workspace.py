@@ -11,25 +11,26 @@ pins/NAME                               an artifact that something outside the w
 
 import json
 import os
-import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from senone.errors import InputError
-from senone.files import PARTIAL_SUFFIX, write_atomically
-from storage.digests import digest_of, file_digest
+from senone.errors import InputError, StoreError
+from senone.files import PARTIAL_SUFFIX, WORKSPACE_MARKER, remove, write_atomically
+from senone.urls import Url, each_file, listing_once
+from storage.digests import Spread, digest_of, file_digest
+from storage.locks import confirm, holding
 
 FORMAT_VERSION = 1
 # The underscore makes Parquet readers pass these over, so an artifact's folder opens as a dataset.
 MANIFEST, SCRATCH = "_manifest.json", "_scratch"
 KEY_LENGTH = 20
-_MARKER = "workspace.json"
+_BEGUN = ".begun"  # In the scratch folder: a store has no empty folders.
+_SMALL_BYTES = 1 << 20
 
 
 class Identity(BaseModel, frozen=True):
@@ -73,7 +74,7 @@ def part_name(index: int) -> str:
 class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
-        marker = self.root / _MARKER
+        marker = self.root / WORKSPACE_MARKER
         try:
             version = json.loads(marker.read_bytes())["format_version"]
         except (ValueError, KeyError, TypeError):
@@ -88,10 +89,14 @@ class Workspace:
             if version > FORMAT_VERSION:
                 raise InputError(f"{self.root} was made by a newer Senone (format {version}). Upgrade.")
 
+    @staticmethod
+    def is_at(root: Path) -> bool:
+        return (root.expanduser() / WORKSPACE_MARKER).is_file()
+
     @classmethod
     def existing(cls, root: Path) -> "Workspace":
         """For commands that only look or tidy, and so should never make one."""
-        if not (root.expanduser() / _MARKER).is_file():
+        if not cls.is_at(root):
             raise InputError(f"{root} is not a Senone workspace. Name one with --workspace.")
         return cls(root)
 
@@ -104,55 +109,59 @@ class Workspace:
 
     def artifacts(self, stage: str = "") -> list[Artifact]:
         """The whole artifacts of a stage, or of all whose names continue this one, newest first."""
-        found = (read_artifact(path.parent) for path in (self.root / "artifacts" / stage).rglob(MANIFEST))
+        with listing_once():
+            folders = [path.parent for path in (self.root / "artifacts" / stage).rglob(MANIFEST)]
+            found = each_file(read_artifact, folders)
         return sorted(filter(None, found), key=lambda artifact: artifact.created, reverse=True)
 
-    @contextmanager
-    def lock(self, identity: Identity, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Keep other runs from doing the same work. The system frees the lock when its holder dies."""
+    def lock(
+        self, identity: Identity, while_waiting: Callable[[], None] = lambda: None
+    ) -> AbstractContextManager[None]:
+        """Keep other runs from doing the same work."""
         folder = self.folder(identity)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.with_suffix(".lock"))
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=0.3)
-            except Timeout:
-                while_waiting()
-        try:
-            yield
-        finally:
-            lock.release()
+        return holding(lock_of(folder), while_waiting)
 
     def begin(self, identity: Identity, afresh: bool = False) -> Path:
         """An uncommitted folder, empty but for the checkpoints of an earlier attempt."""
         folder = self.folder(identity)
+        confirm(lock_of(folder))
         (folder / MANIFEST).unlink(missing_ok=True)
-        for path in folder.glob("*"):
-            if path.is_file():
-                path.unlink(missing_ok=True)
-            elif afresh or path.name != SCRATCH:
-                shutil.rmtree(path)
+        with listing_once():
+            each_file(remove, [path for path in folder.glob("*") if afresh or path.name != SCRATCH])
         (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
+        (folder / SCRATCH / _BEGUN).write_bytes(b"")
         return folder
 
-    def commit(self, identity: Identity, summary: dict[str, Any], seconds: float) -> Artifact:
+    def commit(
+        self, identity: Identity, summary: dict[str, Any], seconds: float, spread: Spread = each_file
+    ) -> Artifact:
+        """In a store, `spread` digests the shards and other large files."""
         folder = self.folder(identity)
-        names = (
-            path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != PARTIAL_SUFFIX
-        )
-        files = {name.as_posix(): folder / name for name in sorted(names) if name.parts[0] != SCRATCH}
+        with listing_once():
+            paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != PARTIAL_SUFFIX)
+            names = sorted(path.relative_to(folder) for path in paths)
+            sizes = {name.as_posix(): (folder / name).stat().st_size for name in names if name.parts[0] != SCRATCH}
+            large = [name for name, size in sizes.items() if name.startswith("part-") or size > _SMALL_BYTES]
+            digests = _digests(folder, large, spread) if isinstance(folder, Url) else {}
+            digests |= _digests(folder, sizes.keys() - digests.keys())
         artifact = Artifact(
             identity=identity,
-            digest=_content_digest(folder, files),
-            sizes={name: path.stat().st_size for name, path in files.items()},
+            digest=digest_of(digests),
+            sizes=sizes,
             summary=summary,
             seconds=seconds,
             created=datetime.now(UTC),
             path=folder,
         )
+        confirm(lock_of(folder))
         write_atomically(folder / MANIFEST, artifact.model_dump_json(indent=1))
-        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        remove(folder / SCRATCH, ignore_errors=True)
         return read_artifact(folder) or artifact
+
+
+def lock_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.lock")
 
 
 def read_manifest(folder: Path) -> Artifact | None:
@@ -168,19 +177,28 @@ def read_artifact(folder: Path) -> Artifact | None:
     if (artifact := read_manifest(folder)) is None:
         return None
     try:
-        found = {name: (folder / name).stat() for name in artifact.sizes}
+        with listing_once():
+            found = {name: (folder / name).stat() for name in artifact.sizes}
+            committed = (folder / MANIFEST).stat().st_mtime_ns
         if any(status.st_size != artifact.sizes[name] for name, status in found.items()):
             return None
-        committed = (folder / MANIFEST).stat().st_mtime_ns
         if any(status.st_mtime_ns > committed for status in found.values()):
-            if _content_digest(folder, artifact.sizes) != artifact.digest:
+            if digest_of(_digests(folder, artifact.sizes)) != artifact.digest:
                 return None
-            with suppress(OSError):
-                os.utime(folder / MANIFEST)
+            _touch(folder / MANIFEST)
     except OSError:
         return None
     return artifact
 
 
-def _content_digest(folder: Path, names: Iterable[str]) -> str:
-    return digest_of({name: file_digest(folder / name) for name in names})
+def _touch(path: Path) -> None:
+    with suppress(OSError, StoreError):  # It only saves time.
+        if isinstance(path, Url):
+            path.write_bytes(path.read_bytes())
+        else:
+            os.utime(path)
+
+
+def _digests(folder: Path, names: Iterable[str], spread: Spread = each_file) -> dict[str, str]:
+    names = list(names)
+    return dict(zip(names, spread(file_digest, [folder / name for name in names]), strict=True))

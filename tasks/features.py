@@ -8,6 +8,7 @@ from senone.errors import InputError
 from senone.features.cmvn import fit_cmvn
 from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FeatureSettings
+from senone.urls import each_file
 from storage.digests import digest_of
 from storage.features import read_recordings
 from storage.workspace import Artifact, part_name
@@ -24,7 +25,8 @@ def extract_features(
     holders: dict[str, Path] = {}
     for earlier in [] if job.forced else job.workspace.artifacts(job.identity.stage.partition("/")[0])[::-1]:
         if earlier.summary.get("extractor") == extractor:
-            holders |= {digest: part for part in earlier.parts for digest in read_recordings(part)}
+            held = zip(earlier.parts, each_file(read_recordings, earlier.parts), strict=True)
+            holders |= {digest: part for part, digests in held for digest in digests}
     work = [
         Extraction(
             shard, sorted({holders[digest] for _, digest in shard if digest in holders}), job.folder / part_name(index)

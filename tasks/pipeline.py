@@ -18,6 +18,7 @@ from storage.workspace import Artifact, Identity, Workspace
 from tasks.cluster import Cluster, start_stopwatch
 from tasks.identity import Action, identify, inputs_of_type, is_forced, map_inputs
 from tasks.job import Job
+from tasks.survey import on_workers
 from tasks.worker_logs import logging_to
 
 RETRY_SECONDS = [1, 3, 9]
@@ -147,7 +148,7 @@ class Pipeline:
                 if not each.is_intact():
                     self.workspace.begin(identity, afresh=True)
                     raise OSError(f"The files of {each.identity.stage} changed while {name} was reading them.")
-        return self.workspace.commit(identity, summary, stopwatch())
+        return self.workspace.commit(identity, summary, stopwatch(), on_workers(self.cluster))
 
     def _advance(self, name: str, done: int, total: int) -> None:
         self._check_running()

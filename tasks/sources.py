@@ -10,7 +10,8 @@ from senone.corpus.load import Corpus
 from senone.corpus.records import SPLITS, Seconds, Text, Utterance
 from senone.corpus.sharding import plan_shards
 from senone.scoring.transcripts import spoken
-from storage.digests import UNREADABLE, digest_of, file_digests
+from senone.urls import each_file
+from storage.digests import UNREADABLE, Spread, digest_of, file_digests
 from storage.workspace import Workspace
 from tasks.job import Source
 
@@ -34,10 +35,13 @@ def plain(value: object) -> Source:
     return Source(value, digest_of(value))
 
 
-def gather_sources(corpus: Corpus, workspace: Workspace, extra_files: list[Path]) -> Sources:
+def gather_sources(
+    corpus: Corpus, workspace: Workspace, extra_files: list[Path], spread: Spread | None = each_file
+) -> Sources:
+    """`spread` reads the files that lie in a store, as in `file_digests`."""
     files = [path for path in (corpus.lexicon, corpus.lm, corpus.lm_text, corpus.grammar, *extra_files) if path]
     audio_files = {utterance.audio for utterances in corpus.splits.values() for utterance in utterances}
-    digests = file_digests([*files, *audio_files], workspace.root / "file_digests.json")
+    digests = file_digests([*files, *audio_files], workspace.root / "file_digests.json", spread)
     sources = Sources(
         {}, {}, {}, {}, {}, {path: Source(path, digest_of([digests[path], path.suffixes[-1:]])) for path in files}
     )

@@ -5,7 +5,7 @@ import os
 import struct
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,8 @@ import soxr
 from senone.arrays import Floats
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
+from senone.stores import without_credentials
+from senone.urls import Url
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".aiff", ".aif", ".au", ".caf", ".ogg", ".oga", ".opus", ".mp3")
 MAX_SECONDS = 12 * 3600  # Of one utterance. A recording that is cut into segments may be longer.
@@ -149,8 +151,9 @@ def resampled(blocks: Iterator[Floats], source_rate: int, target_rate: int) -> I
 @contextmanager
 def _open(path: Path, command: str | None) -> Iterator[soundfile.SoundFile]:
     try:
-        source = _mend_length(io.BytesIO(_run(command, path.stat().st_mtime_ns))) if command else _source(path)
-        with _Sound(source) as sound:
+        with ExitStack() as stack:
+            printed = _mend_length(io.BytesIO(_run(command, path.stat().st_mtime_ns))) if command else None
+            sound = stack.enter_context(_Sound(printed or _source(path, stack)))
             if not MIN_SAMPLE_RATE <= sound.samplerate <= MAX_SAMPLE_RATE:
                 limits = f"{MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
                 raise InputError(f"{path}: its sample rate of {sound.samplerate} Hz is outside {limits}")
@@ -175,14 +178,15 @@ def _explain(path: Path, error: soundfile.LibsndfileError) -> str:
     return f"is corrupt or not audio ({error.error_string.rstrip('.')})"
 
 
-def _source(path: Path) -> bytes | io.BytesIO:
-    """The file's name or, for a WAV file whose header understates its length, a mended copy in memory."""
+def _source(path: Path, stack: ExitStack) -> bytes | io.BufferedIOBase:
+    """The file's name, the open object of a store, or a mended copy of a WAV file that understates its length."""
     if path.suffix.lower() == ".raw":
         raise InputError(f"{path}: raw samples have no header to give their rate; convert the file to WAV")
-    with path.open("rb") as file:
-        if _false_length_at(file) is None:
-            return os.fsencode(path)
-    return _mend_length(io.BytesIO(path.read_bytes()))
+    file = stack.enter_context(path.open("rb"))
+    if _false_length_at(file) is not None:
+        return _mend_length(io.BytesIO(path.read_bytes()))
+    file.seek(0)
+    return file if isinstance(path, Url) else os.fsencode(path)
 
 
 def _mend_length(file: io.BytesIO) -> io.BytesIO:
@@ -220,9 +224,9 @@ def _run(command: str, _modified: int) -> bytes:
         done = subprocess.run(
             command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=COMMAND_TIMEOUT_SECONDS
         )
-    except subprocess.TimeoutExpired as error:
-        raise InputError(f"`{command}` took more than {COMMAND_TIMEOUT_SECONDS} s") from error
+    except subprocess.TimeoutExpired:
+        raise InputError(f"`{without_credentials(command)}` took more than {COMMAND_TIMEOUT_SECONDS} s") from None
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip()[-200:]
-        raise InputError(f"`{command}` failed with status {done.returncode}: {reason}")
+        raise InputError(without_credentials(f"`{command}` failed with status {done.returncode}: {reason}"))
     return done.stdout

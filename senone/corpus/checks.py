@@ -1,5 +1,6 @@
 """Finds the utterances that cannot be used, from headers and transcripts or from the samples themselves."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from senone.corpus.long_recordings import LONGEST_UNCUT_SECONDS
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.text import is_marker
+from senone.urls import each_file
 
 MIN_SECONDS = 0.05
 MAX_OVERSHOOT = 0.5  # Seconds by which a segment may run past its recording, as in Kaldi.
@@ -26,14 +28,26 @@ class Fault(NamedTuple):
     usable: bool = False
 
 
+Survey = Callable[[list[Path]], dict[Path, AudioInfo | str]]  # Reads many headers at once. It may leave some out.
+
+
+def read_header(path: Path, command: str | None = None) -> AudioInfo | str:
+    """A recording's header, or the reason why it cannot be read."""
+    try:
+        return probe(path, command)
+    except InputError as error:
+        return str(error)
+
+
+def read_headers(paths: list[Path]) -> dict[Path, AudioInfo | str]:
+    return dict(zip(paths, each_file(read_header, paths), strict=True))
+
+
 class Headers(dict[tuple[Path, str | None], AudioInfo | str]):
     """Each recording's header, read once, or the reason why it cannot be read."""
 
     def __missing__(self, key: tuple[Path, str | None]) -> AudioInfo | str:
-        try:
-            self[key] = probe(*key)
-        except InputError as error:
-            self[key] = str(error)
+        self[key] = read_header(*key)
         return self[key]
 
     def of(self, utterance: Utterance) -> AudioInfo | str:

@@ -8,9 +8,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from senone.corpus.audio import AudioInfo
-from senone.corpus.checks import Fault, Headers, find_faults
+from senone.corpus.checks import Fault, Headers, Survey, find_faults, read_headers
 from senone.corpus.layouts.discover import find_root, read_layout
-from senone.corpus.layouts.reader import Reading, Splits
+from senone.corpus.layouts.reader import NOT_DATA, Reading, Splits
 from senone.corpus.long_recordings import find_long
 from senone.corpus.names import name_utterances
 from senone.corpus.problems import Problem, Problems, ProblemsError
@@ -19,6 +19,8 @@ from senone.corpus.resources import find_resources
 from senone.corpus.settings import CorpusSettings
 from senone.corpus.splits import hold_out
 from senone.errors import InputError
+from senone.files import list_ahead
+from senone.urls import Url, listing_once
 
 MAX_DEFAULT_RATE = 16000  # Speech has little to add above 8 kHz.
 ROUNDING = 0.01  # Seconds: manifests often give a file's length to two places.
@@ -43,21 +45,29 @@ class Corpus:
     unit: Unit = "word"  # What the utterances' `words` are.
 
 
-def load_corpus(path: Path, settings: CorpusSettings) -> Corpus:
-    """Read a corpus, looking only at the headers of its audio. One ProblemsError holds all that is fatal."""
-    corpus = inspect_corpus(path, settings)
+def load_corpus(path: Path, settings: CorpusSettings, survey: Survey = read_headers) -> Corpus:
+    """Read a corpus, looking only at the headers of its audio. One ProblemsError holds all that is fatal.
+
+    `survey` is given the recordings that lie in a store.
+    """
+    corpus = inspect_corpus(path, settings, survey)
     if any(problem.fatal for problem in corpus.problems):
         raise ProblemsError(corpus.problems)
     return corpus
 
 
-def inspect_corpus(path: Path, settings: CorpusSettings) -> Corpus:
+@listing_once()
+def inspect_corpus(path: Path, settings: CorpusSettings, survey: Survey = read_headers) -> Corpus:
     """As `load_corpus`, but returns whatever could be read, with the fatal problems among the rest."""
     path = path.expanduser().resolve()
     reading, headers = Reading(settings), Headers()
     problems = reading.problems
+    list_ahead(path, (*NOT_DATA, "artifacts"))
     root = find_root(path)
     given = name_utterances(read_layout(root, reading), problems)
+    remote = {each.audio for own in given.values() for each in own if isinstance(each.audio, Url) and not each.command}
+    if remote:
+        headers |= {(audio, None): info for audio, info in survey(sorted(remote)).items()}
     splits = {split: _screen(given.get(split, []), split, headers, reading) for split in SPLITS}
     train = splits["train"]
     long = frozenset(train[index].id for index in find_long(list(map(headers.duration, train)), settings.max_seconds))

@@ -8,14 +8,14 @@ import safetensors
 import safetensors.numpy
 
 from senone.errors import InputError
-from senone.files import write_atomically
+from senone.files import on_disk, write_atomically
 
 
 def save_word_arrays(path: Path, format_name: str, words: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     tensors["words"] = np.frombuffer("".join(f"{word}\n" for word in words).encode(), dtype=np.uint8)
     # One key, because safetensors writes several in any order.
-    write_atomically(Path(path), safetensors.numpy.save(tensors, metadata={"format": format_name}))
+    write_atomically(path, safetensors.numpy.save(tensors, metadata={"format": format_name}))
 
 
 def load_word_arrays(
@@ -23,7 +23,7 @@ def load_word_arrays(
 ) -> tuple[tuple[str, ...], list[np.ndarray]]:
     """The words and the named arrays. Messages call the file's content `article` `kind`."""
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
+        with on_disk(path) as local, safetensors.safe_open(local, framework="numpy") as file:
             if file.metadata() != {"format": format_name}:
                 raise InputError(f"{path}: not {article} {kind} in the format {format_name}")
             words = file.get_tensor("words").tobytes().decode().split("\n")[:-1]

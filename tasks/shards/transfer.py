@@ -1,6 +1,5 @@
 """What workers do to adapt a finished model."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
 from senone.corpus.records import Text
+from senone.files import move, remove
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.affine import apply_affine
 from senone.hmm.model import Hmm
@@ -57,10 +57,10 @@ def write_rebuilt(
 ) -> list[str]:
     """Write the model with these in place of its own, and return the warnings."""
     rebuilt, out = rebuild(model, lexicon, lm, grammar), scratch / "model"
-    shutil.rmtree(out, ignore_errors=True)
+    remove(out, ignore_errors=True)
     save_rebuilt(rebuilt._replace(card=rebuilt.card.model_copy(update={"description": {}})), model, out)
     for path in out.iterdir():
-        path.rename(folder / path.name)
+        move(path, folder / path.name)
     return list(rebuilt.warnings)
 
 

@@ -1,6 +1,5 @@
 """Recognises a corpus's layout and hands its parts to their readers."""
 
-import os
 from pathlib import Path
 
 from senone.corpus.layouts.folder import read_folder
@@ -13,6 +12,7 @@ from senone.corpus.layouts.table import is_table, read_table
 from senone.corpus.layouts.timit import apply_timit_protocol
 from senone.corpus.records import SPLITS
 from senone.errors import InputError
+from senone.files import walk
 
 _TABLES = (".tsv", ".csv")
 _JSON = (".jsonl", ".json", ".ndjson")
@@ -128,11 +128,8 @@ def _manifest_kind(path: Path) -> str | None:
 
 def _children(folder: Path) -> list[Path]:
     """The subfolders, and the files that could be manifests."""
-    try:
-        with os.scandir(folder) as entries:
-            names = [each.name for each in entries if each.is_dir() or each.name.lower().endswith(_MANIFEST_ENDINGS)]
-    except OSError:
-        return []
+    _, subfolders, files = next(walk(folder), (folder, [], []))
+    names = [*subfolders, *(name for name in files if name.lower().endswith(_MANIFEST_ENDINGS))]
     return [folder / name for name in sorted(names) if not name.startswith(NOT_DATA)]
 
 

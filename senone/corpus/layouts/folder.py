@@ -1,6 +1,5 @@
 """Folders of audio whose transcripts lie beside each file or, as in LibriSpeech, in lists of `NAME WORDS` lines."""
 
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -16,6 +15,7 @@ from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.corpus.resources import is_resource
 from senone.errors import InputError
+from senone.files import WORKSPACE_MARKER, walk
 from senone.text import normalise, read_lines
 
 # Best first. Those that cannot be decoded are paired too, so that the user is told why.
@@ -73,15 +73,9 @@ def _walk(root: Path, problems: Problems) -> Iterator[tuple[str, _Files]]:
     def refuse(error: OSError) -> None:
         problems.refuse(error.filename, f"cannot be read: {error.strerror}", "Check its permissions.")
 
-    seen = set()
-    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
-        here = Path(folder)
-        if (real := here.resolve()) in seen:  # Links can form a loop.
-            subfolders.clear()
-            continue
-        seen.add(real)
+    for here, subfolders, names in walk(root, refuse, follow_links=True):
         # A workspace holds hypotheses, which would pass for transcripts.
-        ours = _WORKSPACE_FOLDERS if "workspace.json" in names else ()
+        ours = _WORKSPACE_FOLDERS if WORKSPACE_MARKER in names else ()
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(NOT_DATA) and name not in ours)
         prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
         groups: dict[str, _Files] = defaultdict(dict)

@@ -12,7 +12,9 @@ from senone.corpus.layouts.reader import Reading, clean_name, find_file, locate,
 from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.errors import InputError
+from senone.stores import without_credentials
 from senone.text import normalise, read_lines
+from senone.urls import Url, as_path
 
 
 class _Line(NamedTuple):
@@ -64,7 +66,8 @@ def read_source(value: str, origin: str, folders: list[Path], reading: Reading) 
             return Utterance("", audio, start=start, end=end, channel=channel, origin=origin)
     if not reading.settings.allow_commands:
         remedy = "Name the audio file itself or, if you trust this corpus, set corpus.allow_commands=true."
-        reading.problems.refuse(origin, f"the command `{command[:200]}` is not run without your permission", remedy)
+        shown = without_credentials(command)[:200]
+        reading.problems.refuse(origin, f"the command `{shown}` is not run without your permission", remedy)
         return Utterance("", folders[0] / "(a command that is not run)", origin=origin)
     return _command_source(command, origin, folders)
 
@@ -82,9 +85,9 @@ def _command_source(command: str, origin: str, folders: list[Path]) -> Utterance
     names = [quoted or other or bare for quoted, other, bare in re.findall(r"'(.*?)'|\"(.*?)\"|([^\s|<]+)", command)]
     for name in reversed(names):
         for folder in folders:
-            if audio := find_file(name, [folder]):
+            if not isinstance(folder, Url) and (audio := find_file(name, [folder])):
                 return Utterance("", audio, origin=origin, command=f"cd {shlex.quote(str(folder))} && {command}")
-    return Utterance("", Path(origin.rpartition(":")[0]), origin=origin, command=command)
+    return Utterance("", as_path(origin.rpartition(":")[0]), origin=origin, command=command)
 
 
 def cut(source: Utterance, start: float, end: float | None, channel: int | None, origin: str) -> Utterance:

@@ -50,8 +50,8 @@ def read_rows(
 ) -> Splits:
     """Turn (line number, row) pairs into utterances. A row belongs to `split` unless it names its own."""
     here = path.parent
-    candidates = [here, here / "clips", here / "wavs", here / "wav", here / "audio", here / split, here.parent]
-    folders = [folder for folder in candidates if folder.is_dir()]
+    candidates = [here, here / "clips", here / "wavs", here / "wav", here / "audio", here / split]
+    folders = [*(folder for folder in candidates if folder.is_dir()), here.parent]
     splits: Splits = {}
     rows = list(rows)
     # Where nothing has a start, a duration only describes the file, and may be rounded or in another unit.

@@ -11,6 +11,7 @@ from pathlib import Path
 from senone.corpus.problems import Problems
 from senone.corpus.records import Seconds, Utterance
 from senone.corpus.settings import CorpusSettings
+from senone.urls import Url, as_path, holds_credentials
 
 Splits = dict[str, list[Utterance]]  # An utterance's id is "" where the layout gives none.
 
@@ -21,6 +22,8 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], "dev"),
     **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
 }
+# A manifest may name these. Other URLs name a host, and a corpus must not choose whom Senone calls.
+_IN_A_STORE = re.compile(r"(s3|gs|az)://\w[\w.-]*/")
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -53,6 +56,10 @@ def clean_name(name: str) -> str:
 
 def locate(name: str, folders: Sequence[Path]) -> Path:
     """The file that a manifest means or, if there is none, where it should have been."""
+    if holds_credentials(name):
+        return folders[0] / "(a URL with a user, password or query)"
+    if _IN_A_STORE.match(name):
+        return as_path(name)
     return find_file(name, folders) or folders[0] / name
 
 
@@ -60,9 +67,14 @@ def find_file(name: str, folders: Sequence[Path]) -> Path | None:
     """The file of this name in the first of `folders` that holds one, whichever system wrote the name."""
     for spelling in _spellings(name):
         for folder in folders:
-            if os.path.isfile(path := folder / spelling):  # noqa: PTH113 (it answers no for too long a name)
+            if is_file(path := folder / spelling):
                 return path
     return None
+
+
+def is_file(path: Path) -> bool:
+    """It answers no for too long a name, where `Path.is_file` raises."""
+    return path.is_file() if isinstance(path, Url) else os.path.isfile(path)  # noqa: PTH113
 
 
 def _spellings(name: str) -> Sequence[str]:

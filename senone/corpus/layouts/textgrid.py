@@ -6,6 +6,7 @@ from pathlib import Path
 from senone.corpus.layouts.reader import clean_name
 from senone.corpus.records import Utterance
 from senone.errors import InputError
+from senone.files import on_disk
 from senone.text import normalise
 
 MAX_BYTES = 100_000_000
@@ -54,7 +55,8 @@ def _read_tiers(path: Path) -> dict[str, list[_Interval]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB for a TextGrid")
-        grid = textgrid.openTextgrid(str(path), False, reportingMode="silence", duplicateNamesMode="rename")
+        with on_disk(path) as file:
+            grid = textgrid.openTextgrid(str(file), False, reportingMode="silence", duplicateNamesMode="rename")
     except (PraatioException, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: is not a TextGrid text file in UTF-8 or UTF-16 ({str(error)[:200]})") from error
     tiers = {
