@@ -4,6 +4,7 @@ from prefect import flow, get_run_logger
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from flows.environment import locate
+from flows.parameters import Place
 from flows.recipe import DEFAULT_WORKSPACE
 from storage.cleanup import Cleanup
 from storage.cleanup import clean_up as remove_unused
@@ -12,7 +13,7 @@ from storage.workspace import Workspace
 
 @flow(name="clean-up", persist_result=False)
 def clean_up(
-    workspace: str = DEFAULT_WORKSPACE, keep: NonNegativeInt = 1, days: NonNegativeFloat = 30, dry_run: bool = False
+    workspace: Place = DEFAULT_WORKSPACE, keep: NonNegativeInt = 1, days: NonNegativeFloat = 30, dry_run: bool = False
 ) -> Cleanup:
     """Remove the artifacts that no recent run uses.
 

@@ -1,5 +1,6 @@
 """What the flows that train have in common: a recorded, watched run of stages on a cluster."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,6 @@ from flows.report.stage import PAGE_FILE
 from flows.results import RunResult, system_result
 from flows.server.orphans import watched
 from flows.wiring import Pending
-from senone.errors import InputError
 from storage.cleanup import pin
 from storage.runs import RunRecord, Runs, StageRecord
 from storage.workspace import Artifact
@@ -30,7 +30,7 @@ from tasks.cluster import Cluster
 from tasks.pipeline import Observer, Pipeline
 from tasks.progress import ProgressArtifacts
 from tasks.sources import describe_corpus
-from tasks.worker_logs import receiving
+from tasks.worker_logs import log_to_run, receiving
 
 _POLL_SECONDS = 3
 
@@ -123,12 +123,9 @@ class Execution:
                 raise CancelledRun("The run was cancelled.")
 
 
-def _reach(cluster: Cluster) -> None:
-    """Once, for otherwise every stage would wait for a wrong address in turn, and then again at each retry."""
-    try:
-        cluster.client.nthreads()
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {cluster.scheduler}: {error}") from None
+class _ToRun(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log_to_run(record.levelno, record.getMessage())
 
 
 @contextmanager
@@ -147,7 +144,13 @@ def executing(
     flow_run = context.flow_run
     with ExitStack() as stack:
         stack.enter_context(watched(flow_run))
-        prepared = head_start.prepared if head_start else prepare(corpus, systems, recipe, workspace, force)
+        if head_start:
+            prepared, cluster = head_start.prepared, head_start.cluster
+        else:
+            cluster = stack.enter_context(closing(Cluster(workers, scheduler, recipe.cluster)))
+            for text in cluster.check():
+                get_run_logger().warning("%s", text)
+            prepared = prepare(corpus, systems, recipe, workspace, force, cluster)
         if force and not head_start:
             prepared.plan()  # Refuses a stage that does not exist.
         if prepared.original:  # The next run on this corpus, or a retry, needs it again.
@@ -167,11 +170,10 @@ def executing(
         }
         stack.enter_context(runs.attempt(record))
         stack.enter_context(receiving(get_run_logger()))
+        store_logger.addHandler(handler := _ToRun())
+        stack.callback(store_logger.removeHandler, handler)
         observers: list[Observer] = [_Recorder(runs, record), stack.enter_context(closing(ProgressArtifacts(context)))]
         observers += [head_start.observer] if head_start else []
-        cluster = head_start.cluster if head_start else Cluster(workers, scheduler)
         pipeline = Pipeline(prepared.workspace, cluster, record.started, observers, force, record.attempts > 1)
         stack.callback(pipeline.stop)
-        if scheduler:
-            _reach(cluster)
         yield Execution(context, prepared, pipeline, record)

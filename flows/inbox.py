@@ -4,25 +4,29 @@ import json
 from contextlib import closing, suppress
 from pathlib import Path
 
-from filelock import FileLock
 from prefect import flow, get_run_logger
 from prefect.context import FlowRunContext
 from pydantic import BaseModel
 
 from flows.environment import locate
+from flows.parameters import Place
 from flows.recipe import DEFAULT_WORKSPACE
 from flows.server.orphans import watched
-from senone.corpus.audio import AUDIO_SUFFIXES
+from senone.corpus.problems import Problems
 from senone.errors import InputError
 from senone.files import write_atomically
 from senone.model import ModelCard
+from senone.transcription.inputs import audio_within
+from senone.urls import listing_once
 from storage.cleanup import pin
 from storage.digests import file_digests
+from storage.locks import holding
 from storage.promotion import CURRENT
 from storage.workspace import Workspace
 from tasks.cluster import Cluster
 from tasks.progress import ProgressArtifacts
 from tasks.shards.transcription import transcribe_file
+from tasks.survey import on_workers
 from tasks.worker_logs import receiving
 
 _FILES_PER_WORKER = 16  # Between two saves of the ledger.
@@ -38,10 +42,10 @@ class Ledger(BaseModel):
 
 @flow(name="transcribe", persist_result=False)
 def transcribe_folder(
-    folder: str = "",
-    model: str | None = None,
-    output: str | None = None,
-    workspace: str = DEFAULT_WORKSPACE,
+    folder: Place = "",
+    model: Place | None = None,
+    output: Place | None = None,
+    workspace: Place = DEFAULT_WORKSPACE,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> list[Path]:
@@ -70,7 +74,7 @@ def transcribe_folder(
     written: list[Path] = []
     with (
         watched(context.flow_run),
-        FileLock(notes / "lock"),
+        holding(notes / "lock"),
         receiving(log),
         closing(ProgressArtifacts(context)) as progress,
         closing(Cluster(workers, scheduler)) as cluster,
@@ -78,14 +82,18 @@ def transcribe_folder(
         ledger = Ledger()
         with suppress(FileNotFoundError, ValueError):
             ledger = Ledger(**json.loads((notes / "done.json").read_bytes()))
-        found = file_digests(_recordings(inbox), notes / "digests.json")
-        digests = {path.relative_to(inbox).as_posix(): digest for path, digest in found.items()}
-        new = [
-            name
-            for name, digest in digests.items()
-            if ledger.digests.get(name) != digest
-            or not (name in ledger.unreadable or (outbox / f"{name}.txt").exists())
-        ]
+        with listing_once():
+            recordings = list(audio_within(inbox, problems := Problems()))
+            found = file_digests(recordings, notes / "digests.json", on_workers(cluster))
+            digests = {path.relative_to(inbox).as_posix(): digest for path, digest in found.items()}
+            new = [
+                name
+                for name, digest in digests.items()
+                if ledger.digests.get(name) != digest
+                or not (name in ledger.unreadable or (outbox / f"{name}.txt").is_file())
+            ]
+        for warning in (*problems, *cluster.check()):
+            log.warning("%s", warning)
         size = _FILES_PER_WORKER * cluster.workers
         for start in range(0, len(new), size):
             names = new[start : start + size]
@@ -103,14 +111,3 @@ def transcribe_folder(
             progress.advanced("transcribe", start + len(names), len(new))
     log.info("Transcribed %d of %d new recordings into %s.", len(written), len(new), outbox)
     return written
-
-
-def _recordings(inbox: Path) -> list[Path]:
-    """Hidden files are passed over: copying programs use them for what is not yet whole."""
-    return sorted(
-        path
-        for path in inbox.rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(inbox).parts)
-    )

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from rich.console import Console
@@ -20,21 +20,24 @@ from tasks.shards.imports import import_all
 def launch(flow: str, parameters: dict[str, Any], console: Console, run_id: str | None = None) -> RunResult:
     """Run the flow `train` or `retrain`, or with `run_id` try that run again."""
     recipe, force = parameters["recipe"], parameters.get("force", ())
-    prepared = prepare(parameters["corpus"], parameters["systems"], recipe, parameters["workspace"], force)
-    has_work = not all(step.cached for step in prepared.plan())
-    if recipe.search.engine == "auto" and choose_engine("auto") == "native":
-        console.print("k2 is not installed, so the native engine will decode.")
-    with (
-        connected() as temporary,
-        closing(Cluster(parameters["workers"], parameters["scheduler"])) as cluster,
-        ProgressBars(console) as bars,
-    ):
+    with ExitStack() as stack:
+        cluster = stack.enter_context(closing(Cluster(parameters["workers"], parameters["scheduler"], recipe.cluster)))
+        for text in cluster.check():
+            console.print(f"Warning: {text}")
+        corpus, systems, workspace = parameters["corpus"], parameters["systems"], parameters["workspace"]
+        prepared = prepare(corpus, systems, recipe, workspace, force, cluster)
+        has_work = not all(step.cached for step in prepared.plan())
+        if recipe.search.engine == "auto" and choose_engine("auto") == "native":
+            console.print("k2 is not installed, so the native engine will decode.")
+        temporary = stack.enter_context(connected())
+        stack.callback(cluster.close)  # Before the server stops.
+        bars = stack.enter_context(ProgressBars(console))
         if temporary:
             bars.advanced("starting Prefect", 0, 0)
         with loading():
             from flows.execution import HEAD_START, HeadStart
             from flows.server.client import run_here
-        if has_work and not cluster.scheduler:
+        if has_work and cluster.is_local:
             threading.Thread(target=_warm_up, args=(cluster,), daemon=True).start()
         if temporary:
             temporary.wait_until_ready()

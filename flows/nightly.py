@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from prefect import flow, get_run_logger
 
 from flows.execution import executing
+from flows.parameters import Place
 from flows.promotion import challenge
 from flows.recipe import DEFAULT_SYSTEMS, DEFAULT_WORKSPACE, Recipe
 from flows.results import RunResult
@@ -13,9 +14,9 @@ from storage.promotion import promotion_lock
 
 @flow(name="retrain", persist_result=False)
 def nightly(
-    corpus: str = "",
+    corpus: Place = "",
     systems: Sequence[str] = DEFAULT_SYSTEMS,
-    workspace: str = DEFAULT_WORKSPACE,
+    workspace: Place = DEFAULT_WORKSPACE,
     workers: int | None = None,
     scheduler: str | None = None,
     force: Sequence[str] = (),

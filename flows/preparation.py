@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from flows.adaptation import AdaptingWiring
 from flows.cutting import Outcome, cut_long_recordings
@@ -16,11 +17,15 @@ from flows.units import in_phones
 from flows.wiring import Pending, Runner, Wiring
 from senone.corpus.load import Corpus, load_corpus, with_all_splits, with_pieces
 from senone.errors import InputError
+from senone.urls import each_file, listing_once
+from storage.digests import Memo, Spread
 from storage.workspace import Artifact, Workspace
+from tasks.cluster import Cluster
 from tasks.identity import is_forced
 from tasks.job import Source
 from tasks.planner import Planner, Step
 from tasks.sources import Sources, gather_sources
+from tasks.survey import on_workers, remembered_headers
 
 
 def _if_finished(stage: Pending) -> Artifact | None:
@@ -36,6 +41,7 @@ class Prepared:
     recipe: Recipe
     force: Sequence[str]
     original: Original | None = None  # The model to adapt.
+    spread: Spread | None = None  # Digests the files that lie in a store.
 
     def wire(self, runner: Runner, outcome: Outcome = _if_finished) -> Wiring:
         """Start every stage. Those that cut long recordings decide the corpus, so `outcome` has to wait for them."""
@@ -49,7 +55,7 @@ class Prepared:
         return wiring
 
     def _wiring(self, runner: Runner, corpus: Corpus, recipe: Recipe) -> Wiring:
-        sources = self.sources if corpus is self.corpus else _gather(corpus, self.workspace, recipe)
+        sources = self.sources if corpus is self.corpus else _gather(corpus, self.workspace, recipe, self.spread)
         if self.original:
             return AdaptingWiring(runner, corpus, sources, recipe, self.original)
         return Wiring(runner, corpus, sources, recipe)
@@ -86,15 +92,26 @@ class Prepared:
         return digests | {name: sources.files[path].digest for name, path in files.items() if path}
 
 
-def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str, force: Sequence[str] = ()) -> Prepared:
+@listing_once()
+def prepare(
+    corpus: str,
+    systems: Sequence[str],
+    recipe: Recipe,
+    workspace: str,
+    force: Sequence[str] = (),
+    cluster: Cluster | None = None,
+) -> Prepared:
+    """The cluster's workers read the audio that lies in a store. A plan has none, and takes new audio for changed."""
     if not corpus.strip():
         raise InputError("Name a corpus: a folder with train, dev and test.")
-    recipe = with_absolute_paths(recipe)
+    recipe, place, root = with_absolute_paths(recipe), locate(corpus), locate(workspace)
+    spread, headers = on_workers(cluster) if cluster else None, Memo(root / "audio_headers.json")
+    survey = partial(remembered_headers, headers, spread or each_file)
     if original := Original.read(recipe.adapt.model) if recipe.adapt.model else None:
         if recipe.unit == "phone":
             raise InputError("unit=phone trains new systems, so it cannot go with a model to adapt.")
         systems = original.name_systems(systems)
-        data = load_corpus(locate(corpus), original.recipe(recipe).corpus)
+        data = load_corpus(place, original.recipe(recipe).corpus, survey)
         original.check_phones(data)
         # Settled now, as cutting long recordings changes the words that it depends on.
         language = "model" if original.keeps_language(data, recipe) else "corpus"
@@ -102,13 +119,16 @@ def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str,
         systems = [name + original.rescoring(data, recipe) for name in systems]
     else:
         check_systems(systems := expand_systems(systems))
-        data = load_corpus(locate(corpus), recipe.corpus)
-    space = Workspace(locate(workspace))
-    return Prepared(data, _gather(data, space, recipe), space, list(dict.fromkeys(systems)), recipe, force, original)
+        data = load_corpus(place, recipe.corpus, survey)
+    space = Workspace(root)
+    headers.save()
+    sources = _gather(data, space, recipe, spread)
+    return Prepared(data, sources, space, list(dict.fromkeys(systems)), recipe, force, original, spread)
 
 
-def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe) -> Sources:
-    return gather_sources(corpus, workspace, list(filter(None, (recipe.rescoring.arpa, recipe.attributes.table))))
+def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe, spread: Spread | None) -> Sources:
+    extra_files = list(filter(None, (recipe.rescoring.arpa, recipe.attributes.table)))
+    return gather_sources(corpus, workspace, extra_files, spread)
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:

@@ -1,6 +1,5 @@
 """A finished model with a new lexicon, language model or grammar. Its acoustic model stays as it is."""
 
-import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from senone.acoustic import load_usage
 from senone.errors import InputError
-from senone.files import PARTIAL_SUFFIX
+from senone.files import PARTIAL_SUFFIX, copy_file
 from senone.hmm.model import Hmm
 from senone.language.arpa import read_arpa
 from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
@@ -102,7 +101,7 @@ def save_rebuilt(rebuilt: Rebuilt, source: Path, out: Path) -> None:
     }
     for path in source.iterdir():
         if path.is_file() and path.name not in stale and path.suffix != PARTIAL_SUFFIX:
-            shutil.copyfile(path, out / path.name)
+            copy_file(path, out / path.name)
     rebuilt.vocabulary.save(out)
     for name, member in zip(rebuilt.card.members, rebuilt.members, strict=True):
         save_rebuilt(member, source / member_folder(name), out / member_folder(name))

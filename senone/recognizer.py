@@ -36,6 +36,7 @@ from senone.transcription.loading import reading_model
 from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
 from senone.transcription.room_tone import RoomTone
+from senone.urls import as_folder, as_path
 
 File = str | PathLike[str]
 
@@ -90,7 +91,7 @@ class Recognizer:
         A `lexicon`, an ARPA `lm` or a `grammar` takes the place of the model's own. `warnings` then names the words
         that were guessed or left out.
         """
-        folder = Path(path)
+        folder = as_folder(path)
         card = ModelCard.load(folder)
         if card.members:
             members = [
@@ -104,7 +105,7 @@ class Recognizer:
         if lexicon or lm or grammar:
             from senone.rebuilding import rebuild
 
-            rebuilt = rebuild(folder, *(Path(f) if f else None for f in (lexicon, lm, grammar)))
+            rebuilt = rebuild(folder, *(as_path(f) if f else None for f in (lexicon, lm, grammar)))
         card, warnings = (rebuilt.card, rebuilt.warnings) if rebuilt else (card, ())
         with reading_model(folder):
             if card.direct:

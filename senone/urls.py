@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 # A user, a password or a query. A password may hold slashes.
 CREDENTIALS = r"^\s*[\w+.:-]+:/+([^/]*(@|:.*@|:[^/]*[^/0-9])|.*\?.*=)"
+WITHOUT_CREDENTIALS = {"not": {"type": "string", "pattern": CREDENTIALS}}  # For a JSON schema.
 LINK_FILE, LINK_VERSION = "_link.json", 1
 
 _URL = re.compile(r"([a-z][a-z0-9+]+):/+(.*)", re.IGNORECASE | re.DOTALL)  # `Path` leaves one slash of the two.

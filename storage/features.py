@@ -48,3 +48,7 @@ def read_recordings(path: Path) -> list[str]:
 
 def read_lengths(path: Path) -> Ints:
     return read_table(path, FORMAT_VERSION, ["num_frames"])["num_frames"].to_numpy()
+
+
+def read_ids(path: Path) -> list[str]:
+    return read_table(path, FORMAT_VERSION, ["id"])["id"].to_pylist()

@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from senone.arrays import offsets_of
 from senone.errors import InputError
 from senone.lattice.lattice import Lattice
-from storage.parquet import read_table, write_table
+from storage.parquet import ragged_column, ragged_rows, read_table, write_table
 
 FORMAT_VERSION = 1
 _FORMER_MARK = {b"format": b"senone-lattices-1"}
@@ -23,9 +21,7 @@ _DTYPES = dict.fromkeys(Lattice._fields, "int32") | {
 def write_lattices(path: Path, lattices: Mapping[str, Lattice]) -> None:
     columns = {"id": pa.array(list(lattices), pa.string())}
     for name, dtype in _DTYPES.items():
-        rows = [getattr(lattice, name) for lattice in lattices.values()]
-        values = np.concatenate([np.empty(0, dtype), *rows], dtype=dtype)
-        columns[name] = pa.LargeListArray.from_arrays(offsets_of([len(row) for row in rows]), values)
+        columns[name] = ragged_column([getattr(lattice, name) for lattice in lattices.values()], dtype)
     write_table(path, pa.table(columns), FORMAT_VERSION)
 
 
@@ -37,10 +33,5 @@ def read_lattices(path: Path) -> dict[str, Lattice]:
         raise InputError(f"{path}: cannot read lattices: {error}") from error
     if not {"id", *Lattice._fields} <= set(table.column_names):
         raise InputError(f"{path}: holds no lattices")
-    fields = []
-    for name in Lattice._fields:
-        column = table[name].combine_chunks()
-        # Writable, like a decoder's arrays: Numba would compile every kernel again for read-only ones.
-        values = column.values.to_numpy(zero_copy_only=False, writable=True)
-        fields.append(np.split(values, column.offsets.to_numpy()[1:-1]))
+    fields = [ragged_rows(table, name) for name in Lattice._fields]
     return {id_: Lattice(*(field[row] for field in fields)) for row, id_ in enumerate(table["id"].to_pylist())}

@@ -1,12 +1,14 @@
 """Parquet files that carry their format's version and appear whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from senone.arrays import offsets_of
 from senone.errors import InputError
 from senone.files import replacing
 from senone.urls import Url
@@ -31,6 +33,17 @@ def read_table(
         if int(metadata.get(_VERSION_KEY, 1)) > version:
             raise InputError(f"{path} was made by a newer Senone. Upgrade.")
         return file.read(columns, use_threads=False)
+
+
+def ragged_column(rows: Sequence[np.ndarray], dtype: np.typing.DTypeLike) -> pa.Array:
+    values = np.concatenate([np.empty(0, dtype), *rows], dtype=dtype)
+    return pa.LargeListArray.from_arrays(offsets_of([len(row) for row in rows]), values)
+
+
+def ragged_rows(table: pa.Table, name: str) -> list[np.ndarray]:
+    """Views of one array. They are writable, or Numba would compile every kernel again for them."""
+    column = table[name].combine_chunks()
+    return np.split(column.values.to_numpy(zero_copy_only=False, writable=True), column.offsets.to_numpy()[1:-1])
 
 
 @contextmanager

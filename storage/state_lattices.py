@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from senone.arrays import offsets_of
 from senone.sequence.lattice import Paths, StateLattice
 from senone.urls import Url
-from storage.parquet import read_table, write_table
+from storage.parquet import ragged_column, ragged_rows, read_table, write_table
 
 FORMAT_VERSION = 1
 _NAMES = [*StateLattice._fields[:-1], *Paths._fields]
@@ -20,19 +19,14 @@ _DTYPES = [np.float32 if name.endswith("costs") else np.int32 for name in _NAMES
 def write_state_lattices(path: Path, lattices: Mapping[str, StateLattice]) -> None:
     columns, rows = {"id": pa.array(list(lattices), pa.string())}, list(map(_arrays, lattices.values()))
     for index, (name, dtype) in enumerate(zip(_NAMES, _DTYPES, strict=True)):
-        values = np.concatenate([np.empty(0, dtype), *(row[index] for row in rows)], dtype=dtype)
-        columns[name] = pa.LargeListArray.from_arrays(offsets_of([len(row[index]) for row in rows]), values)
+        columns[name] = ragged_column([row[index] for row in rows], dtype)
     write_table(path, pa.table(columns), FORMAT_VERSION)
 
 
 def read_state_lattices(path: Path) -> dict[str, StateLattice]:
     """By utterance id, in the order written."""
-    table, columns = read_table(path, FORMAT_VERSION), []
-    for name in _NAMES:
-        column = table[name].combine_chunks()
-        # Writable, like the search's arrays: Numba would compile its kernels again for read-only ones.
-        values = column.values.to_numpy(zero_copy_only=False, writable=True)
-        columns.append(np.split(values, column.offsets.to_numpy()[1:-1]))
+    table = read_table(path, FORMAT_VERSION)
+    columns = [ragged_rows(table, name) for name in _NAMES]
     return {id_: _lattice([each[row] for each in columns]) for row, id_ in enumerate(table["id"].to_pylist())}
 
 

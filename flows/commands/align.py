@@ -8,11 +8,12 @@ from typer import Option
 
 from flows.commands import using
 from senone.errors import InputError
+from senone.urls import as_path
 
 if TYPE_CHECKING:
     from senone.corpus.records import Utterance
 
-Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.", show_default=False)]
+Out = Annotated[Path, Option(parser=as_path, metavar="DIR", help="The folder to write to.", show_default=False)]
 
 
 def align(
@@ -56,7 +57,7 @@ def export(
 
 def _prepare(out: Path, corpus: Path, utterances: list["Utterance"]) -> None:
     """Among the corpus's files, results could replace transcripts, or be taken for them next time."""
-    place, sources = out.resolve(), {Path(re.sub(r":\d+$", "", each.origin)) for each in utterances}
+    place, sources = out.resolve(), {as_path(re.sub(r":\d+$", "", each.origin)) for each in utterances}
     is_folder_of_pairs = any(path.suffix.lower() in (".txt", ".lab", ".textgrid") for path in sources)
     if place in {path.parent for path in sources} or (is_folder_of_pairs and place.is_relative_to(corpus.resolve())):
         raise InputError(f"{out} is among the corpus's own files. Name a folder outside it.")

@@ -30,9 +30,10 @@ def plan(
     """Say which stages `train` would run, and why."""
     choices = read_choices(systems, recipe, assignments, original)
     from flows.preparation import prepare
+    from storage.workspace import Workspace
 
     with tempfile.TemporaryDirectory() as empty:  # Planning makes no workspace.
-        folder = str(workspace) if (workspace.expanduser() / "workspace.json").exists() else empty
+        folder = str(workspace) if Workspace.is_at(workspace) else empty
         steps = prepare(str(corpus), workspace=folder, force=force or (), **choices).plan()
     if as_json:
         print(json.dumps({"stages": [step.model_dump() | {"cached": step.cached} for step in steps]}))

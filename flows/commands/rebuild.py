@@ -7,11 +7,12 @@ from typer import Option
 
 from flows.commands import using
 from senone.errors import InputError
+from senone.urls import as_path
 
 
 def rebuild(
     model: using.Model,
-    out: Annotated[Path, Option(metavar="DIR", help="The new model's folder.", show_default=False)],
+    out: Annotated[Path, Option(parser=as_path, metavar="DIR", help="The new model's folder.", show_default=False)],
     lexicon: using.LexiconFile = None,
     lm: using.LmFile = None,
     grammar: using.GrammarFile = None,

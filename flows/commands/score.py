@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from senone.errors import InputError
+from senone.urls import as_path
 
 _IDS_NAMED = 10
 
@@ -17,13 +18,16 @@ def _cost_option(error: str, default: int) -> Any:
 
 
 def score(
-    reference: Annotated[Path, typer.Argument(help="What was said, as 'id word word ...' lines.")],
-    hypothesis: Annotated[Path, typer.Argument(help="What was recognised, in the same form.")],
+    reference: Annotated[Path, typer.Argument(parser=as_path, help="What was said, as 'id word word ...' lines.")],
+    hypothesis: Annotated[Path, typer.Argument(parser=as_path, help="What was recognised, in the same form.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     align: Annotated[bool, typer.Option("--align", help="Show each utterance word by word.")] = False,
     confusions: Annotated[int, typer.Option(min=0, help="List this many of the commonest errors.")] = 0,
     speakers: Annotated[Path | None, typer.Option(help="'id speaker' lines, for a score for each speaker.")] = None,
-    against: Annotated[Path | None, typer.Option(help="Another system's hypotheses, to test the difference.")] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(parser=as_path, metavar="PATH", help="Another system's hypotheses, to test the difference."),
+    ] = None,
     verbatim: Annotated[bool, typer.Option("--verbatim", help="Keep case, punctuation and markers.")] = False,
     weighted: Annotated[bool, typer.Option("--weighted", help="Align with sclite's costs.")] = False,
     substitution_cost: Annotated[int | None, _cost_option("a substitution", 4)] = None,

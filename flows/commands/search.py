@@ -8,12 +8,13 @@ from typer import Argument, Option
 
 from flows.commands import using
 from senone.errors import InputError
+from senone.urls import as_path
 
 
 def index(
     model: using.Model,
     audio: using.Recordings,
-    out: Annotated[Path, Option(metavar="FILE", help="The index to write.", show_default=False)],
+    out: Annotated[Path, Option(parser=as_path, metavar="FILE", help="The index to write.", show_default=False)],
     speaker: using.Speaker = None,
     lexicon: using.LexiconFile = None,
     lm: using.LmFile = None,
@@ -43,7 +44,7 @@ def index(
 
 
 def search(
-    index: Annotated[Path, Argument(help="The file that `senone index` wrote.", show_default=False)],
+    index: Annotated[Path, Argument(parser=as_path, help="The file that `senone index` wrote.", show_default=False)],
     terms: Annotated[list[str] | None, Argument(help="Words, or phrases in quotes.", show_default=False)] = None,
     keywords: Annotated[Path | None, Option(help="A file with a word or a phrase on each line.")] = None,
     reference: Annotated[Path | None, Option(help="The true words as CTM, to measure ATWV.")] = None,

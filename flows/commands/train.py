@@ -6,19 +6,28 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from flows.environment import configure_prefect, loading
+from senone.urls import as_path
 
 DEMO_CORPUS = Path(__file__).parent.parent / "demo_corpus"
 
-CorpusArgument = Annotated[Path, Argument(help="A folder with train, dev and test.", show_default=False)]
+CorpusArgument = Annotated[
+    Path, Argument(parser=as_path, help="A folder or URL with train, dev and test.", show_default=False)
+]
 SystemsOption = Annotated[str | None, Option(help="Comma-separated, or `all`.", show_default="mono,tri,dnn,tdnn")]
-RecipeOption = Annotated[Path | None, Option(help="A YAML file of settings, or the name of one that Senone ships.")]
+RecipeOption = Annotated[
+    Path | None,
+    Option(parser=as_path, metavar="PATH", help="A YAML file of settings, or the name of one that Senone ships."),
+]
 FromOption = Annotated[
-    Path | None, Option("--from", metavar="MODEL", help="Adapt this model to the corpus, instead of training anew.")
+    Path | None,
+    Option("--from", parser=as_path, metavar="MODEL", help="Adapt this model to the corpus, instead of training anew."),
 ]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as tri.senones=500.")
 ]
-WorkspaceOption = Annotated[Path, Option(help="The folder that keeps each stage's result.")]
+WorkspaceOption = Annotated[
+    Path, Option(parser=as_path, metavar="PATH", help="The folder or URL that keeps each stage's result.")
+]
 WorkersOption = Annotated[int | None, Option(min=1, help="Worker processes.", show_default="one a core")]
 SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster to use instead.")]
 ForceOption = Annotated[

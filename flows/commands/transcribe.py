@@ -9,6 +9,7 @@ from typer import Option
 
 from flows.commands import using
 from senone.errors import InputError
+from senone.urls import as_path
 
 if TYPE_CHECKING:
     from senone.corpus.records import Utterance
@@ -31,7 +32,9 @@ def transcribe(
     audio: using.Recordings,
     speaker: using.Speaker = None,
     form: Annotated[Format, Option("--format", case_sensitive=False, help="What to write.")] = Format.TEXT,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write a file for each recording here.")] = None,
+    out: Annotated[
+        Path | None, Option(parser=as_path, metavar="DIR", help="Write a file for each recording here.")
+    ] = None,
     n_best: Annotated[int, Option("--n-best", "--nbest", help="Give this many sentences, in text or JSON.")] = 0,
     lexicon: using.LexiconFile = None,
     lm: using.LmFile = None,

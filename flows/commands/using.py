@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Exit, Option
 
 from senone.errors import InputError
+from senone.urls import as_folder, as_path
 
 if TYPE_CHECKING:
     from senone.alignment.aligner import Aligner
@@ -18,17 +19,24 @@ if TYPE_CHECKING:
     from senone.model import ModelCard
     from senone.recognizer import Recognizer
 
-Model = Annotated[Path, Argument(help="A model's folder.", show_default=False)]
+Model = Annotated[Path, Argument(parser=as_folder, help="A model's folder or URL.", show_default=False)]
 Recordings = Annotated[
     list[Path],
-    Argument(help="Recordings, folders of them, or manifests.", show_default=False, readable=False),
+    Argument(parser=as_path, help="Recordings, folders of them, or manifests.", show_default=False),
 ]
-Corpus = Annotated[Path, Argument(help="Audio with transcripts, in any layout that `train` reads.", show_default=False)]
+Corpus = Annotated[
+    Path, Argument(parser=as_path, help="Audio with transcripts, in any layout that `train` reads.", show_default=False)
+]
 Speaker = Annotated[str | None, Option(metavar="NAME", help="All are of this one speaker, so adapt to them together.")]
-LexiconFile = Annotated[Path | None, Option(help="Pronunciations that add to the model's or replace them.")]
-LmFile = Annotated[Path | None, Option(help="An ARPA language model, in place of the model's.")]
+LexiconFile = Annotated[
+    Path | None, Option(parser=as_path, metavar="PATH", help="Pronunciations that add to the model's or replace them.")
+]
+LmFile = Annotated[
+    Path | None, Option(parser=as_path, metavar="PATH", help="An ARPA language model, in place of the model's.")
+]
 GrammarFile = Annotated[
-    Path | None, Option(help="A JSGF grammar or a list of phrases, in place of the language model.")
+    Path | None,
+    Option(parser=as_path, metavar="PATH", help="A JSGF grammar or a list of phrases, in place of the language model."),
 ]
 Workers = Annotated[int | None, Option(min=1, max=256, help="Threads. Default: one for each core, up to 8.")]
 

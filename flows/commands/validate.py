@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from senone.urls import as_path
+
 
 def validate(
-    corpus: Annotated[Path, typer.Argument(help="A corpus folder, or one manifest.")],
+    corpus: Annotated[Path, typer.Argument(parser=as_path, help="A corpus's folder or URL, or one manifest.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     allow_commands: Annotated[

@@ -7,6 +7,7 @@ from pathlib import Path
 from flows.report.stage import write_report
 from flows.wiring import Wiring
 from senone.corpus.load import Corpus
+from senone.urls import as_path
 from tasks.insight import choose_examples, rank_suspects
 from tasks.sources import describe_corpus, plain
 
@@ -39,7 +40,7 @@ def _portable_problems(corpus: Corpus) -> list[str]:
         return []
     utterances = [each for split in corpus.splits.values() for each in split]
     resources = filter(None, (corpus.lexicon, corpus.lm, corpus.lm_text, corpus.grammar))
-    listings = [*(Path(each.origin) for each in utterances), *resources]
+    listings = [*(as_path(each.origin) for each in utterances), *resources]
     for folder in (_shared_folder(listings), _shared_folder(each.audio for each in utterances)):
         if folder.name:
             texts = [text.replace(f"{folder}{os.sep}", "").replace(f"{folder}:", ".:") for text in texts]
@@ -47,4 +48,5 @@ def _portable_problems(corpus: Corpus) -> list[str]:
 
 
 def _shared_folder(files: Iterable[Path]) -> Path:
-    return Path(os.path.commonpath({file.absolute().parent for file in files}))
+    first, *others = {file.absolute().parent for file in files}
+    return next((each for each in (first, *first.parents) if all(one.is_relative_to(each) for one in others)), Path())

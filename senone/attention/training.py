@@ -28,6 +28,7 @@ from senone.features.front_end import FrontEnd
 from senone.neural.augmentation import Spectrum, augment
 from senone.neural.checkpoints import EpochReport
 from senone.neural.examples import Example, split_held_out
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 
 # Frames of speech, and the width, passes over them and frames a batch for them. Other amounts are interpolated.
@@ -120,7 +121,8 @@ class PhraseCourse:
         settings, spectrum = self._settings, Spectrum.of(self._front_end.settings.features)
         pieces = string_phrases(self._taught, settings.mixing, settings.longest_frames, random)
         rates = 1 + settings.augmentation.tempo * random.uniform(-1, 1, len(pieces))
-        for batch in self._batches(pieces, rates, random.permutation(self.num_batches).tolist()):
+        order, random = random.permutation(self.num_batches).tolist(), current_team().own(random)
+        for batch in self._batches(pieces, rates, order):
             augment(batch.frames, spectrum, settings.augmentation, random)
             yield self._projected(batch)
 
@@ -132,7 +134,8 @@ class PhraseCourse:
     def _batches(self, pieces: Sequence[Piece], rates: Floats, order: Sequence[int]) -> Iterator[Batch]:
         groups = group_by_length([count_frames(piece) for piece in pieces] / rates, len(order))
         for group in (groups[index] for index in order):
-            yield make_batch([pieces[each] for each in group], rates[group], self._settings.subsampling)
+            own = current_team().share(group)
+            yield make_batch([pieces[each] for each in own], rates[own], self._settings.subsampling)
 
     def _projected(self, batch: Batch) -> Batch:
         return batch._replace(frames=np.stack([_project(self._front_end, row) for row in batch.frames]))

@@ -15,6 +15,7 @@ import soundfile
 import soxr
 
 from senone.arrays import Floats
+from senone.corpus.mp3 import with_length
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.stores import without_credentials
@@ -179,12 +180,14 @@ def _explain(path: Path, error: soundfile.LibsndfileError) -> str:
 
 
 def _source(path: Path, stack: ExitStack) -> bytes | io.BufferedIOBase:
-    """The file's name, the open object of a store, or a mended copy of a WAV file that understates its length."""
+    """The file's name, the open object of a store, or a mended copy of a file that understates its length."""
     if path.suffix.lower() == ".raw":
         raise InputError(f"{path}: raw samples have no header to give their rate; convert the file to WAV")
     file = stack.enter_context(path.open("rb"))
     if _false_length_at(file) is not None:
         return _mend_length(io.BytesIO(path.read_bytes()))
+    if counted := with_length(file):
+        return counted
     file.seek(0)
     return file if isinstance(path, Url) else os.fsencode(path)
 

@@ -1,6 +1,5 @@
 """Every check of a corpus at once, the slow ones included."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from senone.cores import available_cores
 from senone.corpus.audio import probe, stream_audio
 from senone.corpus.checks import Fault, find_sample_fault
 from senone.corpus.load import Corpus, inspect_corpus
@@ -51,7 +51,7 @@ def validate_corpus(path: Path, settings: CorpusSettings) -> Corpus:
 
 
 def _check_samples(corpus: Corpus, problems: Problems) -> None:
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:  # libsndfile releases the GIL.
+    with ThreadPoolExecutor(min(available_cores(), _MAX_THREADS)) as pool:  # libsndfile releases the GIL.
         for split, utterances in corpus.splits.items():
             for utterance, fault in zip(
                 utterances, pool.map(_decode, utterances, corpus.durations[split]), strict=True

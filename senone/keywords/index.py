@@ -20,7 +20,7 @@ from safetensors.numpy import save
 from senone.arrays import Bools, Floats, Ints, ranges_of
 from senone.corpus.records import Seconds
 from senone.errors import InputError
-from senone.files import write_atomically
+from senone.files import on_disk, write_atomically
 from senone.language.acceptor import EPSILON
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs, best_path
@@ -100,7 +100,7 @@ class Index:
     @classmethod
     def load(cls, path: Path) -> "Index":
         try:
-            with safe_open(path, "numpy") as file:
+            with on_disk(path) as local, safe_open(local, "numpy") as file:
                 header = json.loads(file.metadata()[_FORMAT_KEY])
                 if header["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path} was made by a newer Senone. Upgrade, or run `senone index` again.")

@@ -7,16 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from senone.corpus.audio import AUDIO_SUFFIXES
-from senone.corpus.layouts.reader import NOT_DATA, Reading, clean_name
+from senone.corpus.layouts.reader import NOT_DATA, Reading, clean_name, is_file
 from senone.corpus.names import name_utterances
 from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.corpus.settings import CorpusSettings
+from senone.files import list_ahead, walk
+from senone.urls import Url, listing_once
 
 _MANIFESTS = (".tsv", ".csv", ".jsonl", ".json", ".ndjson", ".gz")
 _UNDECODABLE = (".m4a", ".mp4", ".webm", ".aac", ".wma")  # Listed too, so that the user is told why they fail.
 
 
+@listing_once()
 def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance]:
     """Files, the audio at any depth of folders, and the rows of manifests and Kaldi data directories, in order.
 
@@ -24,15 +27,15 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
     """
     found: list[Utterance] = []
     for path in paths:
-        if path.suffix.lower() in _MANIFESTS or os.path.isfile(path / "wav.scp"):  # noqa: PTH113 (it never raises)
-            found += read_corpus(path, problems)
-        elif os.path.isdir(path):  # noqa: PTH112
-            files = list(_audio_within(path, problems))
+        if path.suffix.lower() in _MANIFESTS or is_file(path / "wav.scp"):
+            found += read_corpus(path, problems, needs_text=False)
+        elif path.is_dir() if isinstance(path, Url) else os.path.isdir(path):  # noqa: PTH112 (it never raises)
+            files = list(audio_within(path, problems))
             if not files:
                 problems.refuse(path, "there is no audio in this folder", f"Give {' '.join(AUDIO_SUFFIXES)} files.")
-            found += [Utterance("", file.absolute()) for file in files]
+            found += [Utterance("", file) for file in files]
         else:
-            found.append(Utterance("", Path(os.path.abspath(path))))  # noqa: PTH100 (a link keeps its own name)
+            found.append(Utterance("", _absolute(path)))
     found = list(dict.fromkeys(found))
 
     named = name_utterances({"": [each for each in found if not each.id]}, Problems())[""]
@@ -42,11 +45,13 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
     )
 
 
-def read_corpus(path: Path, problems: Problems) -> list[Utterance]:
+@listing_once()
+def read_corpus(path: Path, problems: Problems, needs_text: bool = True) -> list[Utterance]:
     """Every utterance of a corpus in any layout, whatever its split, sorted by id."""
     from senone.corpus.layouts.discover import find_root, read_layout
 
-    reading = Reading(CorpusSettings())
+    reading = Reading(CorpusSettings(), needs_text=needs_text)
+    list_ahead(path, NOT_DATA)
     splits = name_utterances(read_layout(find_root(path.expanduser().resolve()), reading), reading.problems)
     uses = Counter(each.id for utterances in splits.values() for each in utterances)
     if not uses and not reading.problems.any_fatal:
@@ -74,17 +79,19 @@ def _distinct(utterances: list[Utterance]) -> list[Utterance]:
     return result
 
 
-def _audio_within(root: Path, problems: Problems) -> Iterator[Path]:
+def _absolute(path: Path) -> Path:
+    return path if isinstance(path, Url) else Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+
+
+def audio_within(root: Path, problems: Problems) -> Iterator[Path]:
+    """Hidden files are passed over: copying programs use them for what is not yet whole."""
+
     def refuse(error: OSError) -> None:
         problems.refuse(error.filename, f"cannot be read: {error.strerror}", "Check its permissions.")
 
-    seen = set()
-    for folder, subfolders, names in os.walk(os.path.abspath(root), onerror=refuse, followlinks=True):  # noqa: PTH100
-        if (real := Path(folder).resolve()) in seen:  # Links can form a loop.
-            subfolders.clear()
-            continue
-        seen.add(real)
+    list_ahead(root, NOT_DATA)
+    for folder, subfolders, names in walk(_absolute(root), refuse, follow_links=True):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(NOT_DATA))
         for name in sorted(names):
             if name.lower().endswith(AUDIO_SUFFIXES + _UNDECODABLE) and not name.startswith("."):
-                yield Path(folder, name)
+                yield folder / name

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from senone.corpus.audio import MAX_SAMPLE_RATE, MAX_SECONDS, MIN_SAMPLE_RATE, m
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.features.spectral import FeatureExtractor
+from senone.urls import as_path
 
 Audio = str | PathLike[str] | Utterance | tuple[np.ndarray, int]  # The last is samples and their rate.
 
@@ -50,7 +50,7 @@ def read_recording(audio: Audio, extractor: FeatureExtractor) -> Recording:
     if isinstance(audio, tuple):
         blocks = resampled(_blocks_of(*audio), audio[1], rate)
     else:
-        blocks = stream_audio(audio if isinstance(audio, Utterance) else Utterance("", Path(audio)), rate)
+        blocks = stream_audio(audio if isinstance(audio, Utterance) else Utterance("", as_path(audio)), rate)
     for block in blocks:
         if len(framer.waiting) > _BLOCK_SECONDS * rate:
             parts.append(framer.take())

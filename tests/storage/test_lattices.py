@@ -20,6 +20,12 @@ def test_round_trip(tmp_path, count):
             assert read.flags.writeable
 
 
+def test_the_first_releases_files_still_open(tmp_path):
+    write_lattices(path := tmp_path / "lattices.parquet", {"a": (lattice := random_lattice(0))})
+    pq.write_table(pq.read_table(path).replace_schema_metadata({"format": "senone-lattices-1"}), path)
+    np.testing.assert_equal(read_lattices(path), {"a": lattice})
+
+
 def test_other_files_are_refused(tmp_path):
     pq.write_table(pa.table({"id": ["a"]}), tmp_path / "other.parquet")
     (tmp_path / "broken.parquet").write_bytes(b"PAR1")

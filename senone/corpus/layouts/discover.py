@@ -6,7 +6,7 @@ from senone.corpus.layouts.folder import read_folder
 from senone.corpus.layouts.json_lines import is_json_manifest, read_json_manifest
 from senone.corpus.layouts.kaldi import read_kaldi
 from senone.corpus.layouts.lhotse import lhotse_kind, read_lhotse
-from senone.corpus.layouts.reader import NOT_DATA, Reading, Splits, split_named, split_within
+from senone.corpus.layouts.reader import NOT_DATA, Reading, Splits, is_file, split_named, split_within
 from senone.corpus.layouts.sphinx import read_sphinx
 from senone.corpus.layouts.table import is_table, read_table
 from senone.corpus.layouts.timit import apply_timit_protocol
@@ -95,6 +95,7 @@ def _read_part(path: Path, split: str, reading: Reading) -> Splits:
 def _parts(children: list[Path], split: str) -> list[Path]:
     """What holds a split. Manifests come before folders, which may hold only audio, and exact names first."""
     named = [child for child in children if split_within(_stem(child)) == split]
+    named = [child for child in named if not is_file(child / "L.fst")]  # Kaldi's lang_test is a language model.
     exact = [child for child in named if split_named(_stem(child))]
     return (
         [child for child in exact if _suffix(child) in _TABLES + _JSON]

@@ -26,8 +26,9 @@ def read_kaldi(folder: Path, reading: Reading) -> list[Utterance]:
     """The utterances of one data directory, whose files may be in any order."""
     problems = reading.problems
     before = len(problems)
-    scp, texts = _read_keyed(folder / "wav.scp", problems), _read_keyed(folder / "text", problems)
-    if not (scp and texts) and len(problems) > before:
+    scp = _read_keyed(folder / "wav.scp", problems)
+    texts = _read_keyed(folder / "text", problems) if reading.needs_text else {}
+    if not (scp and (texts or not reading.needs_text)) and len(problems) > before:
         return []
     folders = [folder, *folder.parents[:2], Path.cwd()]  # Kaldi's paths start at the recipe, above data/train.
     sources = {key: read_source(line.value, line.origin, folders, reading) for key, line in scp.items()}
@@ -40,6 +41,9 @@ def read_kaldi(folder: Path, reading: Reading) -> list[Utterance]:
     utterances = []
     for key in sources | texts:
         source = sources.get(key) or Utterance("", folder / f"(no line in {listing})", origin=texts[key].origin)
+        if not reading.needs_text:
+            utterances.append(replace(source, id=key, speaker=speakers.get(key)))
+            continue
         if key not in texts:  # Without a reference it cannot be scored either.
             problems.warn(source.origin, f"{key} has no line in `text` and is left out", "Add its transcript.")
             continue
@@ -65,7 +69,8 @@ def read_source(value: str, origin: str, folders: list[Path], reading: Reading) 
             start, end, channel = conversion.start, conversion.end, conversion.channel
             return Utterance("", audio, start=start, end=end, channel=channel, origin=origin)
     if not reading.settings.allow_commands:
-        remedy = "Name the audio file itself or, if you trust this corpus, set corpus.allow_commands=true."
+        remedy = "Name the audio file itself or, if you trust this corpus, add --allow-commands"
+        remedy += " (in training, --set corpus.allow_commands=true)."
         shown = without_credentials(command)[:200]
         reading.problems.refuse(origin, f"the command `{shown}` is not run without your permission", remedy)
         return Utterance("", folders[0] / "(a command that is not run)", origin=origin)

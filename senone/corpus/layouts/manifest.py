@@ -75,7 +75,8 @@ def _utterance(row: Row, folders: list[Path], origin: str, has_segments: bool, d
     start = parse_seconds(row["start"], decimal_comma=decimal_comma) if row.get("start") else 0.0
     end = parse_end(row.get("end", ""), decimal_comma=decimal_comma)
     if has_segments and row.get("duration") and not row.get("end"):
-        end = round(start + parse_seconds(row["duration"], decimal_comma=decimal_comma), 7)
+        duration = parse_seconds(row["duration"], decimal_comma=decimal_comma)
+        end = round(start + duration, 7) if duration else None  # NeMo's 0 is "to the end".
     return Utterance(
         id=clean_name(row.get("id", "")),
         audio=locate(row.get("audio") or "(no audio given)", folders),

@@ -34,6 +34,7 @@ class Reading:
 
     settings: CorpusSettings
     problems: Problems = field(default_factory=Problems)
+    needs_text: bool = True  # Audio that is only to be recognised has none.
     rates: dict[Path, int] = field(default_factory=dict)  # The rates that a corpus asks for its files to be read at.
 
 

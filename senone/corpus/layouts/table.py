@@ -29,9 +29,12 @@ def read_table(path: Path, split: str, reading: Reading) -> Splits:
     """Read a manifest whose header names at least an audio column and a text column."""
     lines = [line for _, line in read_lines(path)]
     shape = _from_header(lines) or _from_first_row(lines)
+    if shape is None and not reading.needs_text:
+        shape = _from_header(lines, ("audio",))
     if shape is None:
         remedy = "Start the file with the column names: id, audio, speaker, text."
-        reading.problems.refuse(f"{path}:1", "no header names an audio column and a text column", remedy)
+        message = "no header names an audio column" + " and a text column" * reading.needs_text
+        reading.problems.refuse(f"{path}:1", message, remedy)
         return {}
     rows = _rows(path, lines, shape, reading.problems)
     return read_rows(path, rows, split, reading, decimal_comma=shape.delimiter == ";")
@@ -43,12 +46,12 @@ def is_table(path: Path) -> bool:
     return bool(_from_header(lines) or _from_first_row(lines))
 
 
-def _from_header(lines: list[str]) -> _Shape | None:
+def _from_header(lines: list[str], needed: tuple[str, ...] = ("audio", "text")) -> _Shape | None:
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             headings = _trimmed(line.split(delimiter))
             columns = match_columns(headings)
-            if "audio" in columns and "text" in columns:
+            if all(field in columns for field in needed):
                 return _Shape(delimiter, columns, headings, index + 1)
     return None
 
@@ -75,7 +78,7 @@ def _rows(path: Path, lines: list[str], shape: _Shape, problems: Problems) -> It
             continue
         if cells[0].startswith("#") and not any(cell.lower().endswith(AUDIO_SUFFIXES) for cell in cells):
             continue
-        if len(cells) > width and shape.columns["text"] == width - 1:
+        if len(cells) > width and shape.columns.get("text") == width - 1:
             cells = [*cells[: width - 1], " ".join(cells[width - 1 :])]  # A transcript with unquoted commas.
         if len(cells) > width:
             message = f"the row has {len(cells)} cells and the header {width}"

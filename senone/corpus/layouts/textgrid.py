@@ -1,12 +1,13 @@
 """Praat TextGrids, long or short, as transcripts."""
 
+import codecs
 import re
+import tempfile
 from pathlib import Path
 
 from senone.corpus.layouts.reader import clean_name
 from senone.corpus.records import Utterance
 from senone.errors import InputError
-from senone.files import on_disk
 from senone.text import normalise
 
 MAX_BYTES = 100_000_000
@@ -16,6 +17,8 @@ _PHONE_TIER = re.compile(r"(?i)(.* - )?(phones?|phonemes?|segments?|syllables?)"
 _TEXT_TIER = re.compile(r"(?i)utterances?|sentences?|transcripts?|transcriptions?|text|ortho(graphy)?|phrases?|speech")
 _NOTE_TIER = re.compile(r"(?i)notes?|comments?|translations?|gloss(es)?")
 _SILENCES = frozenset({"sil", "sp", "<sil>", "<eps>", "<p:>"})
+
+_UTF16_NEWLINES = {codecs.BOM_UTF16_LE: b"\n\0", codecs.BOM_UTF16_BE: b"\0\n"}
 
 _Interval = tuple[float, float, str]
 
@@ -55,8 +58,11 @@ def _read_tiers(path: Path) -> dict[str, list[_Interval]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB for a TextGrid")
-        with on_disk(path) as file:
-            grid = textgrid.openTextgrid(str(file), False, reportingMode="silence", duplicateNamesMode="rename")
+        content = path.read_bytes()
+        with tempfile.NamedTemporaryFile() as file:  # Without a final newline, praatio drops the last interval.
+            file.write(content + _UTF16_NEWLINES.get(content[:2], b"\n"))
+            file.flush()
+            grid = textgrid.openTextgrid(file.name, False, reportingMode="silence", duplicateNamesMode="rename")
     except (PraatioException, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: is not a TextGrid text file in UTF-8 or UTF-16 ({str(error)[:200]})") from error
     tiers = {

@@ -56,6 +56,24 @@ def test_a_streamed_wav_header_with_a_false_length(tmp_path, length):
     np.testing.assert_array_equal(read(path), expected)
 
 
+@pytest.mark.parametrize(("rate", "channels", "tag"), [(16000, 1, b""), (44100, 2, b"ID3\4\0\0\0\0\1\0" + bytes(128))])
+def test_a_streamed_mp3_of_varying_bit_rate_is_read_to_its_end(tmp_path, rate, channels, tag):
+    samples = np.concatenate([np.random.default_rng(0).uniform(-0.5, 0.5, rate // 2), tone(rate, 6)])
+    soundfile.write(
+        path := tmp_path / "a.mp3",
+        np.tile(samples[:, None], channels),
+        rate,
+        bitrate_mode="VARIABLE",
+        compression_level=0.5,
+    )
+    expected, data = read(path, rate), path.read_bytes()
+    path.write_bytes(tag + data[data.index(data[:2], data.index(b"Xing") + 160) :])
+    found = read(path, rate)
+    assert len(found) == probe(path).frames
+    assert 0 <= len(found) - len(expected) < 3 * 1152  # The encoder's padding is no longer known.
+    assert min(np.abs(found[lag : lag + len(expected)] - expected).max() for lag in (576, 1105)) < 1e-4
+
+
 def test_a_streamed_flac_header_without_a_length(tmp_path):
     path = tmp_path / "a.flac"
     soundfile.write(path, tone(16000), 16000)

@@ -16,7 +16,10 @@ from praatio import textgrid
 from senone.corpus.audio import read_audio
 from senone.corpus.layouts.timit import CORE_TEST_SPEAKERS, DEV_SPEAKERS, fold_phones
 from senone.corpus.load import load_corpus
+from senone.corpus.problems import Problems
 from senone.corpus.settings import CorpusSettings
+from senone.transcription.inputs import find_recordings
+from tests.storage.buckets import upload
 
 RATE = 8000
 
@@ -256,6 +259,52 @@ def test_every_layout_and_text_form_loads_alike(tmp_path, layout, form):
         assert corpus.durations[split] == (1.0,) * len(rows)
         for utterance, row in zip(corpus.splits[split], rows, strict=True):
             np.testing.assert_array_equal(read_audio(utterance, RATE) * 32768, row.samples)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_loads_alike_from_a_store(tmp_path, layout):
+    for split, rows in CORPUS.items():
+        layout(tmp_path, split, rows)
+    local, remote = (load_corpus(root, CorpusSettings()) for root in (tmp_path, upload(tmp_path)))
+    assert (remote.problems, remote.durations) == ((), local.durations)
+    for split in CORPUS:
+        for one, other in zip(local.splits[split], remote.splits[split], strict=True):
+            assert (one.id, one.speaker, one.words) == (other.id, other.speaker, other.words)
+            np.testing.assert_array_equal(read_audio(one, RATE), read_audio(other, RATE))
+
+
+def test_audio_to_recognise_needs_no_text(tmp_path):
+    rows = CORPUS["dev"]
+    kaldi(tmp_path, "dev", rows)
+    (tmp_path / "data/dev/text").unlink()
+    write(tmp_path / "new.csv", ["id,audio,speaker", *(f"{r.id},{clip(tmp_path, r)},{r.speaker}" for r in rows)])
+    for name in ("data/dev", "new.csv"):
+        found = find_recordings([tmp_path / name], problems := Problems())
+        assert ([(each.id, each.speaker) for each in found], problems) == ([row[:2] for row in rows], [])
+
+
+def test_kaldis_language_folders_are_no_splits(tmp_path):
+    for split in ("train", "dev"):
+        kaldi(tmp_path, split, CORPUS[split])
+    write(tmp_path / "data/lang_test_tgsmall/L.fst", [])
+    write(tmp_path / "data/lang_test_tgsmall/words.txt", ["<eps> 0"])
+    assert load_corpus(tmp_path, CorpusSettings()).problems == ()
+
+
+def test_a_duration_of_zero_runs_to_the_end(tmp_path):
+    shared = {"audio_filepath": str(joined(tmp_path, "all", CORPUS["train"])), "text": "yes", "duration": 0}
+    write(tmp_path / "all.json", (json.dumps(shared | {"offset": start}) for start in range(1, 4)))
+    assert [(each.start, each.end) for each in everything(tmp_path)] == [(1, None), (2, None), (3, None)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("form", ["short_textgrid", "long_textgrid"])
+def test_a_textgrid_needs_no_final_newline(tmp_path, form, encoding):
+    grid, path = textgrid.Textgrid(), joined(tmp_path, "talk", CORPUS["train"]).with_suffix(".TextGrid")
+    grid.addTier(textgrid.IntervalTier("text", [(0, 2, "a"), (2, 4, "b"), (4, 6, "c")], 0, 6))
+    grid.save(str(path), form, True)
+    path.write_text(path.read_text().rstrip(), encoding)
+    assert [each.words for each in everything(tmp_path)] == [("A",), ("B",), ("C",)]
 
 
 def everything(root):
