@@ -1,11 +1,13 @@
 """The stages of a system that sequence training makes from another, such as `sat+bmmi`."""
 
+from typing import Any
+
 from flows.names import section_of
 from flows.recipe import Recipe
 from flows.wiring import Acoustics, Wiring
 from senone.errors import InputError
 from senone.gmm.settings import GmmSettings
-from senone.neural.settings import SubsampledSettings
+from senone.neural.settings import NeuralSettings, SubsampledSettings
 from tasks.identity import Action
 from tasks.neural import realign
 from tasks.sequence import find_denominators, make_unigram_graph, refine_gmm, refine_neural
@@ -13,8 +15,17 @@ from tasks.sequence import find_denominators, make_unigram_graph, refine_gmm, re
 CRITERIA = ("bmmi", "smbr")
 
 
+def _settings_of(recipe: Recipe, name: str) -> Any:
+    """A variant, such as `tandem-phones`, has those of its system."""
+    return getattr(recipe, section_of(name.partition("-")[0]))
+
+
 def check_refinable(recipe: Recipe, name: str, criterion: str) -> None:
-    own = getattr(recipe, section_of(name))
+    own = _settings_of(recipe, name)
+    if not isinstance(own, GmmSettings | NeuralSettings):
+        raise InputError(
+            f"There is no {name}+{criterion}: sequence training refines only GMMs and hybrid networks, so use {name}."
+        )
     if isinstance(own, SubsampledSettings) and own.objective == "lf_mmi":
         raise InputError(
             f"{name}+{criterion} would refine a network that was trained frame by frame, but {name} is trained on "
@@ -25,7 +36,7 @@ def check_refinable(recipe: Recipe, name: str, criterion: str) -> None:
 
 def wire_refinement(wiring: Wiring, name: str, base: Acoustics, criterion: str) -> Acoustics:
     """The system `name`, refined by one of the criteria. They share its lattices, and its HMMs stay as they are."""
-    own, settings, lexicon = getattr(wiring.recipe, section_of(name)), wiring.recipe.sequence, wiring.lexicon()
+    own, settings, lexicon = _settings_of(wiring.recipe, name), wiring.recipe.sequence, wiring.lexicon()
     inputs = {"features": wiring.features(base.features, "train"), "lexicon": lexicon, "acoustic": base.model}
     refine: Action
     options: dict[str, object]

@@ -1,10 +1,10 @@
 """An acoustic model: a front end, phone HMMs, and something that scores their senones."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from senone.arrays import Floats
 from senone.features.front_end import FrontEnd
@@ -14,12 +14,20 @@ from senone.gmm.mixtures import Mixtures
 from senone.gmm.normalisation import Normaliser
 from senone.gmm.settings import Adaptation
 from senone.gmm.vtln import warp_matrices
+from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm
 from senone.search.pronunciations import Usage
 from senone.settings import Settings
 
+if TYPE_CHECKING:
+    from senone.sgmm.adaptation import VectorAdapter
+
 
 class Scorer(Protocol):
+    @property
+    def kind(self) -> str:
+        """What `acoustic.json` calls it, and `_load_scorer` knows it by."""
+
     @property
     def num_parameters(self) -> int: ...
 
@@ -38,7 +46,7 @@ class Scorer(Protocol):
 
 
 class _Description(Settings):
-    scorer: Literal["gmm", "network"]
+    scorer: str
     adaptation: Adaptation
 
 
@@ -51,6 +59,7 @@ class AcousticModel:
     unadapted: Mixtures | None = None  # The scorer's Gaussians, for frames without a speaker's transform.
     usage: Usage = field(default_factory=Usage)
     normaliser: Normaliser | None = None  # Fits a speaker's transform for a network.
+    guide: Mixtures | None = None  # Does so for an SGMM. It is then these Gaussians that `unadapted` is the twin of.
 
     @property
     def mixtures(self) -> Mixtures:
@@ -58,11 +67,30 @@ class AcousticModel:
         return self.scorer
 
     @cached_property
-    def adapter(self) -> Adapter | Normaliser:
+    def first_pass(self) -> "AcousticModel":
+        """The model for the cheap searches that a speaker's transform comes from."""
+        return replace(self, scorer=self.guide, guide=None) if self.guide else self
+
+    @cached_property
+    def adapter(self) -> "Adapter | Normaliser | VectorAdapter":
         if self.normaliser:
             return self.normaliser
+        if self.guide:
+            from senone.sgmm.adaptation import VectorAdapter
+            from senone.sgmm.scorer import Sgmm
+
+            assert isinstance(self.scorer, Sgmm)
+            return VectorAdapter(self.scorer, Adapter(None, self.hmm.tree, self.guide, self.unadapted or self.guide))
         warps = warp_matrices(self.front_end) if self.adaptation == "vtln" else None
         return Adapter(warps, self.hmm.tree, self.mixtures, self.unadapted or self.mixtures)
+
+    def fit_transform(
+        self, frames: Floats, alignment: Alignment, rounds: int, transform: Floats | None = None
+    ) -> Floats | None:
+        """One speaker's, from aligned (T, D) frames, or None for too few. Each round sees better-chosen Gaussians."""
+        for _ in range(1 if self.normaliser else rounds):  # A normaliser has no Gaussians to choose among.
+            transform = self.adapter.estimate(frames, alignment, transform)
+        return transform
 
     def view(self, transform: Floats | None) -> Scorer:
         """The scorer for frames that have been through this transform of their speaker's, or through none."""
@@ -70,10 +98,8 @@ class AcousticModel:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        scorer: Literal["gmm", "network"] = "gmm" if isinstance(self.scorer, Mixtures) else "network"
-        write_atomically(
-            folder / "acoustic.json", _Description(scorer=scorer, adaptation=self.adaptation).model_dump_json()
-        )
+        description = _Description(scorer=self.scorer.kind, adaptation=self.adaptation)
+        write_atomically(folder / "acoustic.json", description.model_dump_json())
         write_atomically(folder / "usage.json", json.dumps(sorted([*key, count] for key, count in self.usage.items())))
         self.front_end.save(folder)
         self.hmm.save(folder)
@@ -82,24 +108,44 @@ class AcousticModel:
             self.unadapted.save(folder, "unadapted")
         if self.normaliser:
             self.normaliser.save(folder)
+        if self.guide:
+            self.guide.save(folder)
 
     @classmethod
     def load(cls, folder: Path, finished: bool = True) -> "AcousticModel":
         """An adapted model has no unadapted twin until its training is `finished`."""
         description = _Description.model_validate_json((folder / "acoustic.json").read_bytes())
-        scorer: Scorer
-        hmm, adapts, unadapted, normaliser = Hmm.load(folder), description.adaptation != "none", None, None
-        if description.scorer == "gmm":
-            scorer = Mixtures.load(folder)
-            unadapted = Mixtures.load(folder, "unadapted") if finished and adapts else None
-        else:
-            from senone.neural.scorer import NetworkScorer
-
-            scorer = NetworkScorer.load(folder)
-            normaliser = Normaliser.load(folder, hmm.tree) if adapts else None
+        kind, adapts, hmm = description.scorer, description.adaptation != "none", Hmm.load(folder)
+        has_gaussians = kind in ("gmm", "sgmm")
         return cls(
-            FrontEnd.load(folder), hmm, scorer, description.adaptation, unadapted, load_usage(folder), normaliser
+            FrontEnd.load(folder),
+            hmm,
+            _load_scorer(kind, folder),
+            description.adaptation,
+            Mixtures.load(folder, "unadapted") if adapts and has_gaussians and finished else None,
+            load_usage(folder),
+            Normaliser.load(folder, hmm.tree) if adapts and not has_gaussians else None,
+            Mixtures.load(folder) if kind == "sgmm" else None,
         )
+
+
+def _load_scorer(kind: str, folder: Path) -> Scorer:
+    """Each is imported only when it is needed, and by name, so that cache keys cover it."""
+    if kind == "gmm":
+        return Mixtures.load(folder)
+    if kind == "sgmm":
+        from senone.sgmm.scorer import Sgmm
+
+        return Sgmm.load(folder)
+    if kind == "network":
+        from senone.neural.scorer import NetworkScorer
+
+        return NetworkScorer.load(folder)
+    if kind == "crf":
+        from senone.crf.scorer import CrfScorer
+
+        return CrfScorer.load(folder)
+    raise ValueError(f"acoustic.json names the scorer {kind!r}, which this release of Senone does not have")
 
 
 def load_usage(folder: Path) -> Usage:

@@ -18,6 +18,8 @@ from senone.search.settings import SearchSettings
 from senone.search.subsampling import lattice_by_frame
 from senone.search.trellis import alignment_of
 
+_ROUNDS = 2  # Of estimating the transform, after each search.
+
 
 class Decoder:
     def __init__(self, model: AcousticModel, graph: Graph, settings: SearchSettings) -> None:
@@ -51,13 +53,14 @@ class Decoder:
             if start < ENOUGH_FRAMES
         ]
         frames, offsets, transform = np.concatenate(sample), offsets_of([len(each) for each in sample]), None
+        model = self.model.first_pass
         # A network hears the words well enough without a transform, so one search does.
-        for _ in range(1 if self.model.normaliser else self.settings.adaptation_passes):
-            scorer, sentences = self.model.view(transform), np.zeros(len(sample), dtype=np.int64)
+        for _ in range(1 if model.normaliser else self.settings.adaptation_passes):
+            scorer, sentences = model.view(transform), np.zeros(len(sample), dtype=np.int64)
             steps, _ = best_paths(self._first_pass, scorer, apply_affine(transform, frames), offsets, sentences)
             alignment = alignment_of(steps, offsets, self.graph)
-            for _ in range(2):  # The second estimate sees better-chosen Gaussians.
-                transform = self.model.adapter.estimate(frames, alignment, transform)
+            transform = model.fit_transform(frames, alignment, _ROUNDS, transform)
             if transform is None:
                 break
-        return transform
+        # An SGMM adds the speaker's vector to what its guide found.
+        return transform if model is self.model else self.model.fit_transform(frames, alignment, 1, transform)

@@ -1,5 +1,7 @@
 """A speaker's transform, from frames and their senones. Training and decoding estimate it alike."""
 
+from typing import NamedTuple
+
 from senone.arrays import Floats
 from senone.gmm.accumulate import best_gaussians
 from senone.gmm.affine import apply_affine, expected_stats, fmllr_stats, maximise
@@ -11,6 +13,12 @@ from senone.tree.tree import Tree
 ENOUGH_FRAMES = 12_000  # More speech than this changes a transform no further.
 _PRIOR_FRAMES = 200
 _LEAST_FRAMES = 100
+
+
+class Transforms(NamedTuple):
+    """Those of a shard's speakers, as training stores them."""
+
+    matrices: Floats  # (speakers, D, D + 1)
 
 
 class Adapter:

@@ -48,7 +48,7 @@ def identity_affine(dimension: int) -> Floats:
 
 def mllt_sums(mixtures: Mixtures, frames: Floats, senones: Ints) -> Sums:
     best = best_gaussians(mixtures, frames, senones)
-    scatters = _weighted_scatters(1 / mixtures.variances[best], frames - mixtures.gaussians.means[best])
+    scatters = weighted_scatters(1 / mixtures.variances[best], frames - mixtures.gaussians.means[best])
     return Sums.of(frames=len(frames), scatters=scatters)
 
 
@@ -63,7 +63,7 @@ def fmllr_stats(mixtures: Mixtures, frames: Floats, gaussians: Ints) -> AffineSt
     extended = np.column_stack([frames, np.ones(len(frames), dtype=np.float32)])
     precisions = 1 / mixtures.variances[gaussians]
     linear = (precisions * mixtures.gaussians.means[gaussians]).T @ extended
-    return AffineStats(len(frames), linear.astype(np.float64), _weighted_scatters(precisions, extended))
+    return AffineStats(len(frames), linear.astype(np.float64), weighted_scatters(precisions, extended))
 
 
 def expected_stats(adapted: Mixtures, unadapted: Mixtures) -> AffineStats:
@@ -74,7 +74,7 @@ def expected_stats(adapted: Mixtures, unadapted: Mixtures) -> AffineStats:
     weights = adapted.gaussians.weights / (len(adapted.gaussians.offsets) - 1)
     extended = np.column_stack([unadapted.gaussians.means, np.ones(len(weights), dtype=np.float32)])
     precisions = weights[:, None] / adapted.variances
-    quadratic = _weighted_scatters(precisions, extended)
+    quadratic = weighted_scatters(precisions, extended)
     diagonal = np.arange(adapted.variances.shape[1])
     quadratic[:, diagonal, diagonal] += precisions.T @ unadapted.variances
     return AffineStats(1, ((precisions * adapted.gaussians.means).T @ extended).astype(np.float64), quadratic)
@@ -94,7 +94,7 @@ def maximise(stats: AffineStats) -> Floats:
     return transform.astype(np.float32)
 
 
-def _weighted_scatters(weights: Floats, vectors: Floats) -> Floats:
+def weighted_scatters(weights: Floats, vectors: Floats) -> Floats:
     """(D, E, E): for each column of the (T, D) weights, the weighted sum of the (T, E) vectors' outer products."""
     rows, columns = np.triu_indices(vectors.shape[1])
     packed = np.zeros((len(rows), weights.shape[1]))

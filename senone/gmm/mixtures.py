@@ -28,6 +28,7 @@ class Gaussians(NamedTuple):
 class Mixtures:
     """The acoustic scorer of a GMM system."""
 
+    kind = "gmm"
     subsampling = 1
     context = (0, 0)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.arrays import Ints
+from senone.arrays import Floats, Ints
 from senone.gmm.settings import GmmSettings, MonoSettings
 
 _HOUR_FRAMES = 360_000
@@ -23,23 +23,24 @@ class Iteration(NamedTuple):
 
 
 def num_senones(settings: GmmSettings, frames: int) -> int:
-    return settings.senones or _size_for(frames, 1)
+    return settings.senones or size_for(frames, _SIZES, 1)
 
 
 def low_rate_senones(frames: int, states: int) -> int:
     """With fewer states a phone, a tree has fewer to tell apart."""
-    return _size_for(frames, 1) * (1 + states) // 4
+    return size_for(frames, _SIZES, 1) * (1 + states) // 4
 
 
 def num_gaussians(settings: GmmSettings, frames: int) -> int:
-    diagonal = _size_for(frames, 2)
+    diagonal = size_for(frames, _SIZES, 2)
     if settings.context == "monophone":
         diagonal = min(diagonal, _MONOPHONE_GAUSSIANS)
     return settings.gaussians or (diagonal // 5 if settings.covariance == "full" else diagonal)
 
 
-def _size_for(frames: int, column: int) -> int:
-    logs = np.log(_SIZES)
+def size_for(frames: int, sizes: Floats, column: int) -> int:
+    """From a table whose first column is hours."""
+    logs = np.log(sizes)
     return round(float(np.exp(np.interp(np.log(frames / _HOUR_FRAMES), logs[:, 0], logs[:, column]))))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senone.arrays import Floats, Ints, offsets_of, rows_of, sum_rows
+from senone.arrays import Bools, Floats, Ints, offsets_of, rows_of, sum_rows
 from senone.gmm.mixtures import Gaussians, Mixtures
 from senone.gmm.settings import GmmSettings
 from senone.sums import Sums
@@ -55,8 +55,7 @@ def split(
     `silence` lists the senones of silence.
     """
     offsets, weights, means, covariances = mixtures.gaussians
-    sizes, senones = np.diff(offsets), rows_of(offsets)
-    splitting = _ranks(weights, offsets) < (_allot(senone_frames, silence, target, min_frames) - sizes)[senones]
+    senones, splitting = rows_of(offsets), choose_splits(offsets, weights, senone_frames, silence, target, min_frames)
     parents = np.repeat(np.arange(len(weights)), 1 + splitting)
     firsts = offsets_of(1 + splitting)[:-1][splitting]
     directions = np.random.RandomState(seed).randint(0, 2, (len(firsts), means.shape[1])) * 2 - 1
@@ -68,6 +67,14 @@ def split(
     return Mixtures(
         Gaussians(offsets_of(np.bincount(senones[parents])).astype(np.int32), weights, means, covariances[parents])
     )
+
+
+def choose_splits(
+    offsets: Ints, weights: Floats, senone_frames: Floats, silence: Ints, target: int, min_frames: float
+) -> Bools:
+    """(G,) which components of the senones' mixtures `split` would split."""
+    lacking = _allot(senone_frames, silence, target, min_frames) - np.diff(offsets)
+    return _ranks(weights, offsets) < lacking[rows_of(offsets)]
 
 
 def transform_gaussians(mixtures: Mixtures, matrix: Floats) -> Mixtures:

@@ -10,6 +10,7 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
 from senone.arrays import Floats
+from senone.gmm.adaptation import Transforms
 from senone.gmm.affine import apply_affine, identity_affine
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm
@@ -30,12 +31,8 @@ from tasks.shards.epochs import Progress
 from tasks.shards.memory import forget_all
 from tasks.shards.speech import Shard, Speech, kept_speech, read_speech
 
-_ADAPTATION_ROUNDS = 3  # Each sees better-chosen Gaussians.
+_ADAPTATION_ROUNDS = 3
 _UNADAPTED_EVERY = 4  # A network that adapts also serves its own first pass, so it must go on hearing plain speech.
-
-
-class _Transforms(NamedTuple):
-    matrices: Floats  # (speakers, D, D + 1)
 
 
 class Searched(NamedTuple):
@@ -59,7 +56,7 @@ def search_shard(
     speech = read_speech(shard, model.front_end)
     if model.adaptation != "none":
         matrices = [_transform(model, speech.of_speaker(who), alignment.of_utterances(who)) for who in speech.speakers]
-        save_record(_Transforms(np.array(matrices, np.float32)), _transforms_file(output, shard))
+        save_record(Transforms(np.array(matrices, np.float32)), _transforms_file(output, shard))
     search = RivalSearch(load_record(Graph, graph / GRAPH_FILE), model.hmm, model.scorer, settings)
     lattices = {
         id_: lattice
@@ -75,10 +72,8 @@ def search_shard(
 
 
 def _transform(model: AcousticModel, speech: Speech, alignment: Alignment) -> Floats:
-    frames, transform = speech.aligned_frames(alignment), None
-    for _ in range(1 if model.normaliser else _ADAPTATION_ROUNDS):
-        transform = model.adapter.estimate(frames, alignment, transform)
-    return identity_affine(frames.shape[1]) if transform is None else transform
+    transform = model.fit_transform(speech.aligned_frames(alignment), alignment, _ADAPTATION_ROUNDS)
+    return identity_affine(speech.frames.shape[1]) if transform is None else transform
 
 
 def _transforms_file(lattices: Path, shard: Shard) -> Path:
@@ -87,7 +82,7 @@ def _transforms_file(lattices: Path, shard: Shard) -> Path:
 
 def _utterances(model: AcousticModel, speech: Speech, transforms: Path | None) -> Iterator[tuple[str, Floats]]:
     """Each id with its frames, which have been through their speaker's transform if the model adapts."""
-    matrices = load_record(_Transforms, transforms).matrices if transforms and model.adaptation != "none" else None
+    matrices = load_record(Transforms, transforms).matrices if transforms and model.adaptation != "none" else None
     for speaker, utterances in enumerate(speech.speakers):
         for index in range(utterances.start, utterances.stop):
             plain = model.normaliser and index % _UNADAPTED_EVERY == 0

@@ -75,10 +75,9 @@ def gather_adaptation(shard: Shard, current: Path, output: Path) -> Sums:
     twin, nothing = model.unadapted or model.mixtures, (speech.frames[:0], np.zeros(0, np.int32))
     sums = dict.fromkeys(_VIEWS, gaussian_sums(twin, *nothing))
     for speaker in speech.speakers:
-        own, transform = alignment.of_utterances(speaker), None
+        own = alignment.of_utterances(speaker)
         frames, senones = speech.of_speaker(speaker).aligned_frames(own), own.frame_senones(hmm.tree)
-        for _ in range(_TRANSFORM_ROUNDS if model.unadapted else 0):
-            transform = model.adapter.estimate(frames, own, transform)
+        transform = model.fit_transform(frames, own, _TRANSFORM_ROUNDS) if model.unadapted else None
         if transform is None:
             sums["unadapted"] += gaussian_sums(twin, frames, senones)
         else:
