@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flows.dtw import wire_templates
 from flows.wiring import Pending, Wiring
 from senone.model import DirectKind
 from tasks.direct import decode_directly
@@ -16,9 +17,8 @@ class Direct(NamedTuple):
 
 
 def _dtw(wiring: Wiring) -> Direct:
-    from flows.dtw import wire_language, wire_templates
-
-    return Direct("dtw", wire_templates(wiring), "features", wire_language(wiring))
+    model = wire_templates(wiring)
+    return Direct("dtw", model, "features", model)
 
 
 def _attention(wiring: Wiring) -> Direct:

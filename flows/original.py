@@ -58,7 +58,7 @@ class Original:
     @property
     def features(self) -> str:
         """The section of the recipe whose place its raw features take."""
-        return "fbank" if self.network else "features"
+        return "fbank" if self.network or self.front_end.attributes else "features"
 
     def name_systems(self, asked: Sequence[str]) -> list[str]:
         """The run's two systems, after and before, as first passes."""

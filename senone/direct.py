@@ -13,6 +13,7 @@ from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Lattice
 from senone.long_decoding import SpeakerDecoder
 from senone.model import DirectKind
+from senone.plotting import Picture
 
 
 class DirectModel(Protocol):
@@ -26,6 +27,9 @@ class DirectModel(Protocol):
 
     def decoder(self, vocabulary: Vocabulary, continuous: bool) -> SpeakerDecoder:
         """For one thread. If `continuous`, it gets pieces of a long recording, where one sentence follows another."""
+
+    def picture(self, raw: Floats, vocabulary: Vocabulary) -> Picture:
+        """How the words that it finds line up with one utterance's raw frames."""
 
 
 def load_direct(kind: DirectKind, folder: Path) -> DirectModel:

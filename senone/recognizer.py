@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from senone.acoustic import AcousticModel
+from senone.corpus.long_recordings import LONGEST_UNCUT_SECONDS
 from senone.corpus.records import Seconds, Utterance
 from senone.decoder import Decoder
 from senone.direct import DirectModel, load_direct
@@ -24,6 +25,7 @@ from senone.lattice.mbr import timed_words
 from senone.lattice.nbest import n_best as best_sentences
 from senone.long_decoding import LongDecoder, Piece, SpeakerDecoder, in_pieces
 from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard, member_folder
+from senone.plotting import Picture
 from senone.rescorers import LatticeRescorer, load_rescorer
 from senone.search.engines import choose_engine
 from senone.search.graph import Graph
@@ -33,6 +35,7 @@ from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
 from senone.transcription.joint import JointExtractor
 from senone.transcription.loading import reading_model
+from senone.transcription.pauses import is_long
 from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
 from senone.transcription.room_tone import RoomTone
@@ -250,6 +253,15 @@ class DirectRecognizer(Recognizer):
         unknown = dict.fromkeys(["confidence", *(() if self.card.abilities.times else ("start", "end"))], math.nan)
         words = tuple(each._replace(**unknown) for each in super().read(decoded).words)  # type: ignore[arg-type]
         return Transcript(words, decoded.seconds)
+
+    def picture(self, audio: Audio) -> tuple[Picture, Seconds]:
+        """How the words of one utterance line up with it, and the time that this spans, for `plotting.draw`."""
+        raw, seconds = read_recording(audio, self.extractor)
+        if not len(raw) or is_long(raw, self.extractor.settings):
+            raise InputError(
+                f"A picture shows from one frame to {LONGEST_UNCUT_SECONDS} s, and the audio lasts {seconds:g} s."
+            )
+        return self.direct.picture(raw, self.vocabulary), len(raw) * self.extractor.frame_seconds
 
 
 def _own_rescorer(card: ModelCard, folder: Path, words: Sequence[str]) -> LatticeRescorer | None:

@@ -16,10 +16,15 @@ Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.", show
 
 
 def align(
-    model: using.Model, corpus: using.Corpus, out: Out, lexicon: using.LexiconFile = None, workers: using.Workers = None
+    model: using.Model,
+    corpus: using.Corpus,
+    out: Out,
+    lexicon: using.LexiconFile = None,
+    workers: using.Workers = None,
+    allow_commands: using.AllowCommands = False,
 ) -> None:
     """Time the words and phones of transcripts, and cut long recordings into utterances."""
-    aligner, utterances = using.load_aligner(model, corpus, lexicon)
+    aligner, utterances = using.load_aligner(model, corpus, lexicon, allow_commands)
 
     from senone.alignment.cutting import MISMATCHES_FILE
     from senone.alignment.files import MANIFEST_FILE, write_alignments
@@ -37,10 +42,15 @@ def align(
 
 
 def export(
-    model: using.Model, corpus: using.Corpus, out: Out, lexicon: using.LexiconFile = None, workers: using.Workers = None
+    model: using.Model,
+    corpus: using.Corpus,
+    out: Out,
+    lexicon: using.LexiconFile = None,
+    workers: using.Workers = None,
+    allow_commands: using.AllowCommands = False,
 ) -> None:
     """Write a corpus's features and alignments as Kaldi archives."""
-    aligner, utterances = using.load_aligner(model, corpus, lexicon)
+    aligner, utterances = using.load_aligner(model, corpus, lexicon, allow_commands)
 
     from senone.alignment.kaldi_archives import export_alignments
     from senone.transcription.batch import default_workers

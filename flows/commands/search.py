@@ -19,6 +19,7 @@ def index(
     lm: using.LmFile = None,
     grammar: using.GrammarFile = None,
     workers: using.Workers = None,
+    allow_commands: using.AllowCommands = False,
 ) -> None:
     """Recognise recordings, and keep their lattices in an index for `senone search`."""
     using.load_card(model).require("lattices", "keyword search")
@@ -32,7 +33,8 @@ def index(
     with using.writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
     failures = using.Failures()
-    results = failures.without(recognizer.decode_all(failures.find(audio, speaker), workers or default_workers()))
+    utterances = failures.find(audio, speaker, allow_commands)
+    results = failures.without(recognizer.decode_all(utterances, workers or default_workers()))
     recordings = ((utterance.id, *decoded) for utterance, decoded in results)
     built = Index.build(recordings, recognizer.words, recognizer.card.weights, recognizer.extractor.frame_seconds)
     if built.ids:

@@ -37,6 +37,7 @@ def transcribe(
     lm: using.LmFile = None,
     grammar: using.GrammarFile = None,
     workers: using.Workers = None,
+    allow_commands: using.AllowCommands = False,
 ) -> None:
     """Print `id words` for each recording, or the words with their times and confidences."""
     with using.starting():
@@ -52,7 +53,7 @@ def transcribe(
     if form not in (Format.TEXT, Format.JSON):
         using.load_card(model).require("times", f"--format {form}")
     failures = using.Failures()
-    utterances = failures.find(audio, speaker)
+    utterances = failures.find(audio, speaker, allow_commands)
     if len(utterances) > 1 and not out and form in (Format.SRT, Format.TEXTGRID):
         raise InputError(f"One {form} file holds one recording, and there are {len(utterances)}. Add --out DIR.")
     suffix = _SUFFIXES.get(form, f".{form}")

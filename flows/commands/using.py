@@ -1,6 +1,5 @@
 """What the commands that use a finished model share."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Exit, Option
 
+from flows.environment import loading
 from senone.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ LmFile = Annotated[Path | None, Option(help="An ARPA language model, in place of
 GrammarFile = Annotated[
     Path | None, Option(help="A JSGF grammar or a list of phrases, in place of the language model.")
 ]
+AllowCommands = Annotated[bool, Option("--allow-commands", help="Run unknown wav.scp commands in a shell.")]
 Workers = Annotated[int | None, Option(min=1, max=256, help="Threads. Default: one for each core, up to 8.")]
 
 Result = TypeVar("Result")
@@ -45,12 +46,8 @@ def starting() -> Iterator[None]:
     """Around a command's imports and loading, which are most of a short run."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")  # The cores go to recordings, not to matrix products.
-    gc.disable()  # Imports make no garbage, but many objects to look through.
-    try:
+    with loading():
         yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def load_card(model: Path) -> "ModelCard":
@@ -75,14 +72,16 @@ def load_recognizer(
     return recognizer
 
 
-def load_aligner(model: Path, corpus: Path, lexicon: Path | None) -> tuple["Aligner", list["Utterance"]]:
+def load_aligner(
+    model: Path, corpus: Path, lexicon: Path | None, allow_commands: bool
+) -> tuple["Aligner", list["Utterance"]]:
     with starting():
         from senone.alignment.aligner import Aligner
         from senone.corpus.problems import Problems
         from senone.transcription.inputs import read_corpus
 
     load_card(model := _single(model)).require_hmms("alignment")
-    utterances = read_corpus(corpus, problems := Problems())
+    utterances = read_corpus(corpus, problems := Problems(), allow_commands)
     problems.raise_if_fatal()
     words = {word for each in utterances for word in each.words}
     aligner = Aligner.load(model, words, lexicon or _own_lexicon(model, corpus))
@@ -133,14 +132,14 @@ class Failures:
     def __init__(self) -> None:
         self.count = 0
 
-    def find(self, paths: list[Path], speaker: str | None) -> list["Utterance"]:
+    def find(self, paths: list[Path], speaker: str | None, allow_commands: bool) -> list["Utterance"]:
         from dataclasses import replace
 
         from senone.corpus.problems import Problems
         from senone.transcription.inputs import find_recordings
 
         problems = Problems()
-        utterances = find_recordings(paths, problems)
+        utterances = find_recordings(paths, problems, allow_commands)
         for problem in problems:
             warn(f"{'Error' if problem.fatal else 'Warning'}: {problem}")
             self.count += problem.fatal

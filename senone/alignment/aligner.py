@@ -199,6 +199,6 @@ class Aligner:
             is_long(recording.frames, self.extractor.settings),
             alignment,
             recording.frames,
-            np.concatenate([part.inputs for part in parts if part]),
+            np.concatenate([part.inputs[:, : self.model.front_end.dimension] for part in parts if part]),
             frozenset(spoken[place] for place in recognised),
         )

@@ -17,7 +17,7 @@ _MANIFESTS = (".tsv", ".csv", ".jsonl", ".json", ".ndjson", ".gz")
 _UNDECODABLE = (".m4a", ".mp4", ".webm", ".aac", ".wma")  # Listed too, so that the user is told why they fail.
 
 
-def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance]:
+def find_recordings(paths: Sequence[Path], problems: Problems, allow_commands: bool = False) -> list[Utterance]:
     """Files, the audio at any depth of folders, and the rows of manifests and Kaldi data directories, in order.
 
     A file is named as in a corpus: where two share a name, with as many of their folders as tell them apart.
@@ -25,7 +25,7 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
     found: list[Utterance] = []
     for path in paths:
         if path.suffix.lower() in _MANIFESTS or os.path.isfile(path / "wav.scp"):  # noqa: PTH113 (it never raises)
-            found += read_corpus(path, problems)
+            found += read_corpus(path, problems, allow_commands)
         elif os.path.isdir(path):  # noqa: PTH112
             files = list(_audio_within(path, problems))
             if not files:
@@ -42,11 +42,11 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
     )
 
 
-def read_corpus(path: Path, problems: Problems) -> list[Utterance]:
+def read_corpus(path: Path, problems: Problems, allow_commands: bool = False) -> list[Utterance]:
     """Every utterance of a corpus in any layout, whatever its split, sorted by id."""
     from senone.corpus.layouts.discover import find_root, read_layout
 
-    reading = Reading(CorpusSettings())
+    reading = Reading(CorpusSettings(allow_commands=allow_commands))
     splits = name_utterances(read_layout(find_root(path.expanduser().resolve()), reading), reading.problems)
     uses = Counter(each.id for utterances in splits.values() for each in utterances)
     if not uses and not reading.problems.any_fatal:

@@ -5,15 +5,15 @@ from itertools import pairwise
 import numpy as np
 
 from senone.arrays import Floats
+from senone.corpus.long_recordings import LONGEST_UNCUT_SECONDS
 from senone.features.settings import FeatureSettings
 
-LONG_SECONDS = 40  # A recording up to this is one utterance.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 15, 35
 _PAUSE_SECONDS = 0.3  # Longer than the closure of a stop.
 
 
 def is_long(frames: Floats, settings: FeatureSettings) -> bool:
-    return len(frames) * settings.frame_shift > LONG_SECONDS
+    return len(frames) * settings.frame_shift > LONGEST_UNCUT_SECONDS
 
 
 def cut_at_pauses(frames: Floats, settings: FeatureSettings) -> list[slice]:
