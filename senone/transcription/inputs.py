@@ -20,7 +20,7 @@ _UNDECODABLE = (".m4a", ".mp4", ".webm", ".aac", ".wma")  # Listed too, so that 
 
 
 @listing_once()
-def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance]:
+def find_recordings(paths: Sequence[Path], problems: Problems, allow_commands: bool = False) -> list[Utterance]:
     """Files, the audio at any depth of folders, and the rows of manifests and Kaldi data directories, in order.
 
     A file is named as in a corpus: where two share a name, with as many of their folders as tell them apart.
@@ -28,7 +28,7 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
     found: list[Utterance] = []
     for path in paths:
         if path.suffix.lower() in _MANIFESTS or is_file(path / "wav.scp"):
-            found += read_corpus(path, problems, needs_text=False)
+            found += read_corpus(path, problems, allow_commands, needs_text=False)
         elif path.is_dir() if isinstance(path, Url) else os.path.isdir(path):  # noqa: PTH112 (it never raises)
             files = list(audio_within(path, problems))
             if not files:
@@ -46,11 +46,13 @@ def find_recordings(paths: Sequence[Path], problems: Problems) -> list[Utterance
 
 
 @listing_once()
-def read_corpus(path: Path, problems: Problems, needs_text: bool = True) -> list[Utterance]:
+def read_corpus(
+    path: Path, problems: Problems, allow_commands: bool = False, needs_text: bool = True
+) -> list[Utterance]:
     """Every utterance of a corpus in any layout, whatever its split, sorted by id."""
     from senone.corpus.layouts.discover import find_root, read_layout
 
-    reading = Reading(CorpusSettings(), needs_text=needs_text)
+    reading = Reading(CorpusSettings(allow_commands=allow_commands), needs_text=needs_text)
     list_ahead(path, NOT_DATA)
     splits = name_utterances(read_layout(find_root(path.expanduser().resolve()), reading), reading.problems)
     uses = Counter(each.id for utterances in splits.values() for each in utterances)
