@@ -23,6 +23,7 @@ from flows.report.stage import PAGE_FILE
 from flows.results import RunResult, system_result
 from flows.server.orphans import watched
 from flows.wiring import Pending
+from senone.stores import logger as store_logger
 from storage.cleanup import pin
 from storage.runs import RunRecord, Runs, StageRecord
 from storage.workspace import Artifact
