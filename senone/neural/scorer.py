@@ -28,6 +28,8 @@ class _Description(BaseModel):
 class NetworkScorer:
     """Frames to per-state scores, on the CPU. The first and last frames are repeated as context."""
 
+    kind = "network"
+
     def __init__(self, network: Network, log_priors: Floats, scale: float = 1) -> None:
         """`scale` brings the scores to the size of a GMM's, so that the same beams and LM weights suit them."""
         self.scale, self.subsampling = scale, network.architecture.subsampling
