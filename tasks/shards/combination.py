@@ -7,7 +7,6 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.corpus.records import Text
-from senone.files import replacing
 from senone.language.vocabulary import load_words
 from senone.lattice.combination import COMBINED_WEIGHTS, combine
 from senone.lattice.lattice import Lattice, Weights
@@ -17,8 +16,7 @@ from storage.lattices import read_lattices, write_lattices
 
 
 def combine_shard(parts: Sequence[Path], output: Path, weights: Sequence[Weights], shares: Sequence[float]) -> None:
-    with replacing(output / parts[0].name) as path:
-        write_lattices(path, {id_: combine(each, weights, shares) for id_, each in _read(parts).items()})
+    write_lattices(output / parts[0].name, {id_: combine(each, weights, shares) for id_, each in _read(parts).items()})
 
 
 def try_shares(

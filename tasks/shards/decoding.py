@@ -8,7 +8,6 @@ from typing import NamedTuple
 from senone.acoustic import AcousticModel
 from senone.corpus.sharding import speaker_groups
 from senone.decoder import Decoder
-from senone.files import replacing
 from senone.long_decoding import LongDecoder
 from senone.model import GRAPH_FILE
 from senone.search.graph import Graph
@@ -48,6 +47,5 @@ def decode_with(decoder: LongDecoder, features: Path, output: Path) -> float:
     speakers = [(bool(shard.speakers[group.start]), shard.frames[group]) for group in speaker_groups(shard.speakers)]
     lattices = dict(zip(shard.ids, decoder.lattices(speakers), strict=True))
     seconds = time.perf_counter() - started
-    with replacing(output / features.name) as path:
-        write_lattices(path, lattices)
+    write_lattices(output / features.name, lattices)
     return seconds

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, save
 
 from senone.acoustic import AcousticModel
 from senone.alignment.aligner import Aligner
@@ -17,6 +17,7 @@ from senone.corpus.audio import read_audio
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
 from senone.features.spectral import FeatureExtractor
+from senone.files import replacing
 from senone.hmm.suspects import measure_misfit
 from senone.language.lexicon import read_lexicon
 from senone.transcription.recordings import read_recording
@@ -66,7 +67,8 @@ def write_clip(work: tuple[Utterance, Path]) -> None:
     except InputError:
         return  # The stage that extracts its features has said why.
     samples *= 0.9 / max(np.abs(samples).max(), 0.01)
-    soundfile.write(path, samples, _CLIP_RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0.9)
+    with replacing(path) as file:
+        soundfile.write(file, samples, _CLIP_RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0.9)
 
 
 class Portrait(NamedTuple):
@@ -84,14 +86,14 @@ class Portrait(NamedTuple):
     def save(self, folder: Path) -> None:
         fields = self._asdict()
         arrays = {name: np.ascontiguousarray(fields.pop(name), np.float32) for name in ("spectrogram", "posteriors")}
-        save_file(arrays, folder / "portrait.safetensors")
+        (folder / "portrait.safetensors").write_bytes(save(arrays))
         (folder / "portrait.json").write_text(json.dumps(fields))
 
     @classmethod
     def load(cls, folder: Path) -> "Portrait":
         fields = json.loads((folder / "portrait.json").read_bytes())
         tiers = {name: [Span(*each) for each in fields[name]] for name in ("words", "phones")}
-        return cls(**fields | tiers | load_file(folder / "portrait.safetensors"))
+        return cls(**fields | tiers | load((folder / "portrait.safetensors").read_bytes()))
 
 
 def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: Path) -> bool:

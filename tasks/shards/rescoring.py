@@ -4,7 +4,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from senone.files import replacing
 from senone.language.vocabulary import load_words
 from senone.rescorers import LatticeRescorer, load_rescorer
 from storage.lattices import read_lattices, write_lattices
@@ -28,5 +27,4 @@ def _rescorer(models: Models) -> LatticeRescorer:
 def rescore_shard(part: Path, output: Path, models: Models) -> None:
     lattices = read_lattices(part)
     rescored = _rescorer(models).rescore_all(list(lattices.values()))
-    with replacing(output / part.name) as path:
-        write_lattices(path, dict(zip(lattices, rescored, strict=True)))
+    write_lattices(output / part.name, dict(zip(lattices, rescored, strict=True)))
