@@ -1,13 +1,15 @@
 """The state of training after an epoch: one safetensors file, with its JSON in the header."""
 
+import json
 import logging
-import os
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
+
+from senone.files import write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -43,25 +45,21 @@ class Checkpoints:
     def save(self, tensors: dict[str, Tensor], reports: list[EpochReport]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         header = _Header(version=VERSION, job=self._job, reports=reports)
-        partial = self._folder / "checkpoint.partial"
-        with partial.open("wb") as file:
-            file.write(save(tensors, {"header": header.model_dump_json()}))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._path(len(reports)))
+        write_atomically(self._path(len(reports)), save(tensors, {"header": header.model_dump_json()}))
         kept = {self._path(len(reports) - age) for age in range(_KEPT)}
         for path in set(self._paths()) - kept:
-            path.unlink()
+            path.unlink(missing_ok=True)
 
     def newest(self) -> tuple[dict[str, Tensor], list[EpochReport]] | None:
         """The tensors and reports of this job's latest readable checkpoint."""
         for path in sorted(self._paths(), reverse=True):
             try:
-                with safe_open(path, framework="pt") as file:
-                    header = _Header.model_validate_json((file.metadata() or {}).get("header", ""))
-                    if (header.version, header.job) == (VERSION, self._job):
-                        return {name: file.get_tensor(name).clone() for name in file.keys()}, header.reports  # noqa: SIM118
-            except (SafetensorError, ValidationError, OSError) as error:
+                content = path.read_bytes()
+                header = _read_header(content)
+                if (header.version, header.job) == (VERSION, self._job):
+                    return load(content), header.reports
+            # Not any OSError: a store that is out of reach for a while is no reason to start again.
+            except (SafetensorError, ValueError, KeyError, FileNotFoundError) as error:
                 logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
         return None
 
@@ -70,3 +68,9 @@ class Checkpoints:
 
     def _paths(self) -> list[Path]:
         return list(self._folder.glob("epoch-*.safetensors"))
+
+
+def _read_header(content: bytes) -> _Header:
+    """safetensors gives metadata only of a local file. It is in the JSON that follows eight bytes of length."""
+    length = int.from_bytes(content[:8], "little")
+    return _Header.model_validate_json(json.loads(content[8 : 8 + length])["__metadata__"]["header"])

@@ -1,7 +1,10 @@
 """Teaching a network the senones of aligned speech, by cross-entropy or by lattice-free MMI."""
 
+import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +23,7 @@ from senone.neural.network import Architecture, Network
 from senone.neural.scorer import NetworkScorer
 from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
 from senone.neural.sizes import Sizes, choose_sequence_sizes, choose_sizes
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 
 # Lattice-free MMI makes scores that need no scaling against the LM. This puts them where all the others are.
@@ -31,7 +35,7 @@ _IGNORED = -100  # By torch's losses.
 class Material:
     """What there is to learn from."""
 
-    examples: Sequence[Example]
+    examples: Sequence[Example]  # Those that other ranks of a team hold may have frames of no columns.
     num_targets: int
     spectrum: Spectrum
     subsampling: int = 1
@@ -56,7 +60,7 @@ def train_network(
         network, log_priors = initial.network.requires_grad_(True), initial.log_priors
     else:
         log_priors = _log_priors(examples, material.num_targets)
-        network = Network(_architecture(settings, material, sizes, examples[0].frames.shape[1]))
+        network = Network(_architecture(settings, material, sizes, max(each.frames.shape[1] for each in examples)))
         network.initialise(torch.from_numpy(log_priors), torch.Generator().manual_seed(settings.seed))
     course = _Chunks(settings, material, sizes, _Parts(taught, held_out), network.context, step, log_priors)
     network = train(network, course, settings, sizes.epochs, checkpoints, on_epoch)
@@ -115,19 +119,30 @@ class _Chunks:
             order, boost, cross_entropy = choose_sequence_sizes(settings, self.size)
             self.sequence = LatticeFreeMmi(material.denominator(order), log_priors, cross_entropy, boost)
             tolerance = settings.tolerance
-        self.taught, self.kept = (Tape(part, context, sizes.chunk_targets, step, tolerance) for part in parts)
-        self.num_batches = self.taught.num_batches(sizes.batch_chunks)
+        # Of the targets, which every rank has, so that a team of another size can resume.
+        self.checksum = 0
+        for example in chain(*parts):
+            self.checksum = zlib.crc32(example.senones.tobytes() + example.durations.tobytes(), self.checksum)
+        self.team, cutting = current_team(), (context, sizes.chunk_targets, step, tolerance)
+        taught, kept = ([example for example in part if example.frames.size] for part in parts)
+        self.taught = Tape(self.team.share(taught) if len(taught) == len(parts.taught) else taught, *cutting)
+        self.kept = Tape(kept, *cutting) if kept else None
+        self.num_batches = math.ceil(self.team.total(self.taught.num_chunks)[0] / sizes.batch_chunks)
 
     def identity(self) -> object:
-        return self.sizes, self.taught.checksum(), self.kept.checksum()
+        return self.sizes, self.checksum
 
     def shuffled(self, random: np.random.Generator) -> Iterator[tuple[Tape, Batch]]:
-        for batch in self.taught.shuffled(self.sizes.batch_chunks, self.settings.augmentation.tempo, random):
+        random, chunks = self.team.own(random), len(self.team.share(range(self.sizes.batch_chunks)))
+        # A rank whose share of the speech is short goes round again.
+        rounds = map(self.taught.shuffled, repeat(chunks), repeat(self.settings.augmentation.tempo), repeat(random))
+        for batch in islice(chain.from_iterable(rounds), self.num_batches):
             augment(batch.frames, self.spectrum, self.settings.augmentation, random)
             yield self.taught, batch
 
     def held_out(self) -> Iterator[tuple[Tape, Batch]]:
-        return ((self.kept, batch) for batch in self.kept.in_order(self.sizes.batch_chunks))
+        if self.kept:
+            yield from ((self.kept, batch) for batch in self.kept.in_order(self.sizes.batch_chunks))
 
     def assess(
         self, network: Network, cut: tuple[Tape, Batch], device: torch.device, random: torch.Generator | None

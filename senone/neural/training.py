@@ -6,6 +6,8 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -19,6 +21,7 @@ from senone.neural.device import choose_device, mixed_precision
 from senone.neural.optimizers import make_optimizers
 from senone.neural.schedule import learning_rate
 from senone.neural.settings import TrainingSettings
+from senone.neural.team import Dismissed, Team, TeamBrokenError, current_team
 
 _UPDATES_PER_AVERAGE = 4  # Successive weights hardly differ, so averaging fewer of them loses nothing.
 
@@ -33,7 +36,11 @@ class Assessment(NamedTuple):
 
 
 class Course(Protocol):
-    """What a network learns: the data, its order and the loss. Batches are whatever `assess` takes."""
+    """What a network learns: the data, its order and the loss. Batches are whatever `assess` takes.
+
+    To gain from several workers, `shuffled` gives only `current_team().share` of each batch. All else describes the
+    whole course, and is the same on every rank.
+    """
 
     @property
     def size(self) -> int:
@@ -64,9 +71,11 @@ def train(
 ) -> Model:
     """The averaged network, on the CPU. Resumes from the folder `checkpoints`; `on_epoch` hears of past epochs too.
 
-    On the same CPU with the same number of threads, a resumed run gives the same bits as an unbroken one.
+    On the same CPU with the same number of threads, a resumed run gives the same bits as an unbroken one. Of a team,
+    only the leader returns.
     """
-    trainer = _Trainer(network, course, settings, epochs)
+    team = current_team()
+    trainer = _Trainer(network, course, settings, epochs, team)
     # A job may move to another device.
     job = (settings.model_dump_json(exclude={"device"}), epochs, repr(network), course.identity())
     store = Checkpoints(checkpoints, hashlib.sha256(repr(job).encode()).hexdigest())
@@ -74,12 +83,20 @@ def train(
     if saved := store.newest():
         tensors, reports = saved
         trainer.restore(tensors)
-    for report in reports:
+    done, squares = team.total(len(reports), len(reports) ** 2)
+    if done**2 != squares * team.size:
+        raise TeamBrokenError("The workers found different checkpoints.")
+    for report in reports if team.leads else ():
         on_epoch(report)
-    while len(reports) < epochs:
-        reports.append(trainer.run_epoch([report.held_out_accuracy for report in reports]))
-        store.save(trainer.state(), reports)
-        on_epoch(reports[-1])
+    with team.normalising(network):
+        while len(reports) < epochs:
+            reports.append(trainer.run_epoch([report.held_out_accuracy for report in reports]))
+            if team.leads:
+                store.save(trainer.state(), reports)
+                on_epoch(reports[-1])
+    if not team.leads:
+        raise Dismissed
+    team.disband()
     network.cpu().load_state_dict(trainer.average.state_dict())
     return network.eval()
 
@@ -87,9 +104,10 @@ def train(
 class _Trainer:
     """A network, the running average of its weights, and its optimisers."""
 
-    def __init__(self, network: nn.Module, course: Course, settings: TrainingSettings, epochs: int) -> None:
-        self.course, self.settings, self.epochs = course, settings, epochs
+    def __init__(self, network: nn.Module, course: Course, settings: TrainingSettings, epochs: int, team: Team) -> None:
+        self.course, self.settings, self.epochs, self.team = course, settings, epochs, team
         self.device = choose_device(settings.device)
+        team.use(self.device)
         self.network = network.to(self.device).train()
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.optimizers = make_optimizers(settings, self.network)
@@ -99,7 +117,9 @@ class _Trainer:
         settings, started, done = self.settings, time.perf_counter(), len(accuracies)
         # The seed and the epoch are the whole random state, and no other thread shares these generators.
         random = np.random.default_rng([settings.seed, done])
-        dropout_random = torch.Generator(self.device).manual_seed(int(random.integers(2**63)))
+        dropout_random = torch.Generator(self.device).manual_seed(int(random.integers(2**63)) ^ self.team.rank)
+        # Machines of different kinds round differently, and their copies would drift apart.
+        self.team.follow_leader(self._models().state_dict().values())
         updates, batches = self.course.num_batches, self.course.shuffled(random)
         if self.device.type == "cuda":
             batches = _prefetched(batches)
@@ -110,7 +130,8 @@ class _Trainer:
             total_loss, total_targets = total_loss + loss.detach(), total_targets + count
             if update % _UPDATES_PER_AVERAGE == 0 or update % updates == 0:
                 self._update_average(update)
-        train_loss = total_loss.item() / max(1, total_targets)
+        loss_sum, targets = self.team.total(total_loss.item(), total_targets)
+        train_loss = loss_sum / max(1, targets)
         seconds = time.perf_counter() - started
         held_out_loss, accuracy = self._evaluate()
         if not math.isfinite(train_loss + held_out_loss):
@@ -126,10 +147,13 @@ class _Trainer:
         )
 
     def _update(self, batch: Any, rate: float, random: torch.Generator) -> Assessment:
+        self.team.check()
         with mixed_precision(self.device):
             assessment = self.course.assess(self.network, batch, self.device, random)
         self.network.zero_grad(set_to_none=True)
-        (assessment.loss / max(assessment.targets, 1)).backward()
+        (targets,) = self.team.total(assessment.targets)
+        (assessment.loss / max(targets, 1)).backward()
+        self.team.add_gradients(self.network)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
@@ -147,8 +171,12 @@ class _Trainer:
 
     def _evaluate(self) -> tuple[float, float]:
         results = [self.course.assess(self.average, batch, self.device, None) for batch in self.course.held_out()]
-        count = max(sum(each.targets for each in results), 1)
-        return sum(each.loss.item() for each in results) / count, sum(each.correct for each in results) / count
+        loss, correct, targets = self.team.total(
+            sum(each.loss.item() for each in results),
+            sum(each.correct for each in results),
+            sum(each.targets for each in results),
+        )
+        return loss / max(targets, 1), correct / max(targets, 1)
 
     def state(self) -> dict[str, Tensor]:
         tensors = self._models().state_dict()
@@ -174,9 +202,9 @@ class _Trainer:
 
 def _prefetched(items: Iterable[Item]) -> Iterator[Item]:
     """Each item is made while the one before it is used, so that a GPU does not wait for it."""
-    source = iter(items)
+    take, context = partial(next, iter(items), None), copy_context()
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, source, None)
+        coming = pool.submit(context.run, take)
         while (item := coming.result()) is not None:
-            coming = pool.submit(next, source, None)
+            coming = pool.submit(context.run, take)
             yield item

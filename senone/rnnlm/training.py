@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from senone.neural.checkpoints import EpochReport
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 from senone.rnnlm.model import BOUNDARY, FIRST_ROW, RnnLm
 from senone.rnnlm.network import Memory, WordNetwork
@@ -57,7 +58,7 @@ class WordCourse:
         counts = np.bincount(text.rows, minlength=FIRST_ROW + len(text.words)) + 0.5
         self.shares = counts / counts.sum()
         # A word in the batch stands for all those like it that are not, so its score is raised by its rarity.
-        presence = -np.expm1(self._streams * self._steps * np.log1p(-self.shares))
+        presence = -np.expm1(len(current_team().share(range(self._streams))) * self._steps * np.log1p(-self.shares))
         self._corrections = torch.from_numpy(-np.log(presence)).float()
         self._memory: Memory | None = None
 
@@ -67,7 +68,7 @@ class WordCourse:
     def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
         rows = torch.from_numpy(self._text.joined(random.permutation(self._training))[: self.size + 1])
         length = self.size // self._streams
-        return _batches(rows.unfold(0, length + 1, length), self._steps)
+        return _batches(current_team().share(rows.unfold(0, length + 1, length)), self._steps)
 
     def held_out(self) -> Iterator[Batch]:
         rows = self._text.joined(self._held_out)[: 2 * _HELD_OUT_WORDS]  # One sentence may be a whole book.

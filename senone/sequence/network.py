@@ -16,6 +16,7 @@ from senone.neural.checkpoints import EpochReport
 from senone.neural.network import Network
 from senone.neural.scorer import NetworkScorer
 from senone.neural.settings import AugmentationSettings
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 from senone.sequence.criteria import Criterion
 from senone.sequence.lattice import StateLattice
@@ -83,8 +84,10 @@ class Lattices:
         return self.criterion, self.noise, data
 
     def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
-        for indices in np.array_split(random.permutation(len(self.taught)), self.num_batches):
-            batch = self.batch([self.taught[index] for index in indices])
+        team, order = current_team(), random.permutation(len(self.taught))
+        random = team.own(random)
+        for indices in np.array_split(order, self.num_batches):
+            batch = self.batch([self.taught[index] for index in team.share(indices)])
             augment(batch.frames, self.noise.spectrum, self.noise.augmentation, random)
             yield batch
 
