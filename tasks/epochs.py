@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+from senone.errors import StoreError
 from tasks.job import Job
 from tasks.shards.epochs import Progress
 
@@ -15,7 +17,7 @@ _POLL_SECONDS = 0.5
 
 
 def run_training(job: Job, fit: Callable[..., Result], *arguments: Any) -> tuple[Result, list[dict[str, Any]]]:
-    """The result of `fit(progress, *arguments)` on all cores, and the report of each epoch."""
+    """The result of `fit(progress, *arguments)` on all cores or on a team of workers, and the report of each epoch."""
     progress = Progress(job.scratch)
     progress.log.write_text("")
     epochs: list[dict[str, Any]] = []
@@ -24,7 +26,10 @@ def run_training(job: Job, fit: Callable[..., Result], *arguments: Any) -> tuple
         running = True
         while running:
             running = bool(wait([training], _POLL_SECONDS).not_done)
-            for epoch in map(json.loads, progress.log.read_text().split("\n")[len(epochs) : -1]):
+            lines: list[str] = []
+            with suppress(OSError, StoreError) if running else nullcontext():  # Training may outlast an outage.
+                lines = progress.log.read_text().splitlines()
+            for epoch in map(json.loads, lines):
                 if epoch["epoch"] <= len(epochs):  # A worker that takes over from a lost one tells of them again.
                     continue
                 epochs.append(epoch)

@@ -49,6 +49,11 @@ def logging_to(log: Log) -> Iterator[None]:
         yield
 
 
+def log_to_run(level: int, text: str) -> None:
+    """For news of the cluster itself, from any thread."""
+    _write({"destination": None, "level": level, "text": text})
+
+
 def _write(record: dict[str, Any]) -> None:
     """On a shared cluster, other runs' records come too, and have no log here."""
     if found := _logs.get(record["destination"]):
