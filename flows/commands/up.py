@@ -12,6 +12,7 @@ from typer import Option
 from flows.commands.train import WORKSPACE, RecipeOption, SetOption, SystemsOption, WorkersOption, read_choices
 from flows.environment import FOLDER_VARIABLE, loading
 from senone.errors import InputError
+from senone.urls import as_path
 
 _CHECK_SECONDS = 2
 
@@ -27,21 +28,28 @@ def up(
     assignments: SetOption = None,
     workspace: Annotated[Path | None, Option(help="The deployments' workspace.", show_default=str(WORKSPACE))] = None,
     workers: WorkersOption = None,
+    database: Annotated[
+        str | None,
+        Option(metavar="URL", help="Prefect's: postgresql://USER@HOST/NAME with no password, or sqlite."),
+    ] = None,
 ) -> None:
     """Start the Prefect server, UI and worker, and register the deployments. What you name here is remembered."""
     from flows.server.connect import announced_server
+    from flows.server.database import choose_database
 
     if url := announced_server():
         raise InputError(f"Senone is already up at {url}. Stop it first, or change its deployments in the UI.")
     choices = read_choices(systems, recipe, assignments)
     paths = {"corpus": corpus, "folder": inbox, "model": model, "workspace": workspace}
-    named: dict[str, Any] = {name: str(path.expanduser().absolute()) for name, path in paths.items() if path}
+    named: dict[str, Any] = {name: str(as_path(path).expanduser().absolute()) for name, path in paths.items() if path}
     for name in named.keys() - {"workspace"}:
-        if not Path(named[name]).exists():
+        if not as_path(named[name]).exists():
             raise InputError(f"{paths[name]} does not exist.")
     named |= {"workers": workers} if workers else {}
     named |= {"systems": choices["systems"]} if systems else {}
     named |= {"recipe": choices["recipe"].model_dump(mode="json")} if recipe or assignments else {}
+    if database:
+        choose_database(database)
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

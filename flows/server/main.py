@@ -9,9 +9,12 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import Any
 
 from flows.environment import configure_prefect, loading, state_folder
+from flows.server.database import forget_secrets, use_database
 
 HOST = "127.0.0.1"
 _GRACE_SECONDS = 8
@@ -32,7 +35,9 @@ def serve(descriptor: str, kind: str) -> None:
     os.environ.update(_SERVER_DEFAULTS | os.environ)
     os.environ["PREFECT_SERVER_UI_API_URL"] = f"http://{HOST}:{port}/api"
     # Prefect's default lets any web page that the user opens create a deployment, and so run a command.
-    os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = f"http://{HOST}:{port},http://localhost:{port}"
+    origins = f"http://{HOST}:{port}", f"http://localhost:{port}"
+    os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = ",".join(origins)
+    use_database()
     if temporary:
         os.environ.update(PREFECT_SERVER_UI_ENABLED="false", PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false")
     with loading():
@@ -43,6 +48,7 @@ def serve(descriptor: str, kind: str) -> None:
 
         app = create_app(ephemeral=temporary, final=True)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
+    app.add_middleware(_refusing_other_pages, origins)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -53,7 +59,21 @@ def serve(descriptor: str, kind: str) -> None:
     os._exit(0)
 
 
+def _refusing_other_pages(app: Callable[..., Any], origins: Collection[str]) -> Callable[..., Any]:
+    """CORS does not cover WebSockets, and those of the API tell every event. Only browsers name an origin."""
+
+    async def guarded(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        origin = dict(scope["headers"]).get(b"origin") if scope["type"] == "websocket" else None
+        if origin is None or origin.decode("latin-1") in origins:
+            await app(scope, receive, send)
+        else:
+            await send({"type": "websocket.close", "code": 1008})
+
+    return guarded
+
+
 def work(pool: str) -> None:
+    forget_secrets()
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "2")
     sys.argv = ["prefect", "worker", "start", "--pool", pool, "--type", "process", "--install-policy", "never"]
     runpy.run_module("prefect", run_name="__main__")

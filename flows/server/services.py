@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Self
 
 from flows.environment import state_folder
+from flows.server.database import check_database
 from flows.server.main import HOST
 from senone.errors import InputError
 
@@ -92,6 +93,7 @@ class Server(Service):
     """This process holds the socket. So the port cannot be lost, and requests wait while the server restarts."""
 
     def __init__(self, port: int = 0, temporary: bool = False) -> None:
+        check_database()
         try:
             self._listener = socket.create_server((HOST, port), backlog=1024)
         except OSError as error:

@@ -12,6 +12,8 @@ import httpx
 import pytest
 import yaml
 from playwright.sync_api import expect
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 ROOT = Path(__file__).parent.parent.parent
 
@@ -56,6 +58,10 @@ def test_other_web_pages_cannot_use_the_server(server):
     assert "access-control-allow-origin" in ask(Origin=server.url).headers
     assert "access-control-allow-origin" not in ask(Origin="https://example.org").headers
     assert ask(Host="example.org").status_code == 400
+    events = f"{server.api.replace('http', 'ws', 1)}/events/out"
+    connect(events, origin=server.url, subprotocols=["prefect"], proxy=None).close()
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(events, origin="https://example.org", subprotocols=["prefect"], proxy=None)
 
 
 def test_a_scheduled_run_fails_and_the_retry_button_resumes_it(night, server, browser, wait_for):
