@@ -10,6 +10,8 @@ from flows.commands.download import download
 from flows.commands.gc import gc
 from flows.commands.listen import listen
 from flows.commands.plan import plan
+from flows.commands.plot import plot
+from flows.commands.posteriors import posteriors
 from flows.commands.rebuild import rebuild
 from flows.commands.retry import retry
 from flows.commands.runs import compare, runs
@@ -41,6 +43,8 @@ for command in (
     search,
     rebuild,
     export,
+    plot,
+    posteriors,
     score,
     download,
     up,

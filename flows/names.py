@@ -23,7 +23,7 @@ def is_combined(name: str) -> bool:
 
 def section_of(system: str) -> str:
     """The section of the recipe that has a trained system's settings."""
-    return BEST if system == DEEP else system
+    return BEST if system == DEEP else system.partition("-")[0]
 
 
 def by_pass(names: Iterable[str]) -> dict[str, list[str]]:

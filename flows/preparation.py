@@ -108,7 +108,7 @@ def prepare(corpus: str, systems: Sequence[str], recipe: Recipe, workspace: str,
 
 
 def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe) -> Sources:
-    return gather_sources(corpus, workspace, list(filter(None, (recipe.rescoring.arpa, recipe.attributes.table))))
+    return gather_sources(corpus, workspace, [recipe.rescoring.arpa] if recipe.rescoring.arpa else [])
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:

@@ -7,16 +7,14 @@ from typing import Any, Self
 
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
-from senone.attention.settings import AttentionSettings
-from senone.attributes.settings import AttributeSettings
-from senone.crf.settings import CrfSettings
-from senone.dtw.settings import DtwSettings
-from senone.sgmm.settings import SgmmSettings
-from senone.tandem.settings import TandemSettings
 
 from flows.shipped_recipes import find_recipe
+from senone.attention.settings import AttentionSettings
+from senone.attributes.settings import AttributeSettings
 from senone.corpus.records import Unit
 from senone.corpus.settings import CorpusSettings
+from senone.crf.settings import CrfSettings
+from senone.dtw.settings import DtwSettings
 from senone.errors import InputError
 from senone.features.settings import CmvnSettings, FeatureSettings, FilterBankSettings
 from senone.gmm.settings import GmmSettings, LdaSettings, MonoSettings, SatSettings
@@ -38,6 +36,8 @@ from senone.rnnlm.settings import RnnLmSettings
 from senone.search.settings import SearchSettings
 from senone.sequence.settings import SequenceSettings
 from senone.settings import Settings
+from senone.sgmm.settings import SgmmSettings
+from senone.tandem.settings import TandemSettings
 from senone.text import read_lines
 from senone.transfer.settings import AdaptSettings
 from tasks.cluster_settings import ClusterSettings
@@ -117,6 +117,11 @@ class Recipe(Settings):
     """The system `combined`, which joins the lattices of others."""
     cluster: ClusterSettings = ClusterSettings()
     """Workers on other machines."""
+
+    @property
+    def pitched(self) -> FilterBankSettings:
+        """The raw features of a CRF that takes pitch."""
+        return self.fbank.model_copy(update={"pitch": True})
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from senone.acoustic import AcousticModel
 from senone.alignment.aligner import Aligner
-from senone.arrays import Floats, Ints
+from senone.arrays import Floats
 from senone.corpus.audio import read_audio
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
@@ -21,7 +21,7 @@ from senone.hmm.suspects import measure_misfit
 from senone.language.lexicon import read_lexicon
 from senone.transcription.recordings import read_recording
 from senone.transcription.records import Span
-from senone.tree.tree import Tree
+from senone.tree.roots import senone_roots
 from storage.alignments import read_alignment
 from storage.transcripts import read_words
 from tasks.shards.speech import Shard, kept_speech
@@ -109,7 +109,7 @@ def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: 
         [each._replace(end=min(each.end, seconds)) for each in tier if each.start < seconds]
         for tier in (aligned.words, aligned.phones)
     )
-    bases = _senone_bases(hmm.tree)
+    bases = senone_roots(hmm.tree) // hmm.num_steps
     if hasattr(model.scorer, "log_posteriors"):
         scores = model.scorer.log_posteriors(frames)
     else:
@@ -125,17 +125,6 @@ def write_portrait(model_folder: Path, utterances: Sequence[Utterance], output: 
 
 def _start_of(utterance: Utterance, seconds: Seconds) -> Utterance:
     return replace(utterance, end=min(utterance.end or np.inf, utterance.start + seconds))
-
-
-def _senone_bases(tree: Tree) -> Ints:
-    """(senones,) the base phone under whose roots each senone lies."""
-    bases = np.zeros(tree.num_senones, dtype=np.int64)
-    references, owners = tree.roots.ravel(), np.repeat(np.arange(len(tree.roots)), tree.roots.shape[1])
-    while len(references):
-        leaves = references < 0
-        bases[~references[leaves]] = owners[leaves]
-        references, owners = tree.children[references[~leaves]].ravel(), np.repeat(owners[~leaves], 2)
-    return bases
 
 
 def _spectrogram(samples: Floats, extract: FeatureExtractor, num_frames: int) -> Floats:
