@@ -127,8 +127,7 @@ def prepare(
 
 
 def _gather(corpus: Corpus, workspace: Workspace, recipe: Recipe, spread: Spread | None) -> Sources:
-    extra_files = list(filter(None, (recipe.rescoring.arpa, recipe.attributes.table)))
-    return gather_sources(corpus, workspace, extra_files, spread)
+    return gather_sources(corpus, workspace, [recipe.rescoring.arpa] if recipe.rescoring.arpa else [], spread)
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:
