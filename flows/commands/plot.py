@@ -7,11 +7,12 @@ from typer import Argument, Option
 
 from flows.commands import using
 from senone.errors import InputError
+from senone.urls import as_path
 
 
 def plot(
     model: using.Model,
-    audio: Annotated[Path, Argument(help="One recording.", show_default=False)],
+    audio: Annotated[Path, Argument(parser=as_path, help="One recording.", show_default=False)],
     out: Annotated[Path, Option(metavar="FILE", help="The picture to write: PNG, SVG or PDF.", show_default=False)],
     lm: using.LmFile = None,
     grammar: using.GrammarFile = None,
