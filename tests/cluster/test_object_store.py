@@ -183,5 +183,5 @@ def test_the_other_commands_take_urls(site, result, arguments):
     name, *words = senone(*recognise, user="worker").stdout.split()
     assert (name, bool(words)) == ("dev01-1", True)
     assert "credentials" in senone(*recognise, check=False).stderr
-    refusal = senone("train", "s3://flow:SECRET@corpus/a", check=False).stderr
-    assert ("must not hold" in refusal, "SECRET" in refusal) == (True, False)
+    refusal = senone("train", "s3://flow:hunter2@corpus/a", check=False).stderr
+    assert ("must not hold" in refusal, "hunter2" in refusal) == (True, False)

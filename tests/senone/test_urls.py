@@ -41,29 +41,29 @@ def test_a_folder_stays_one(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "s3://key:SECRET@bucket/corpus",
-        "s3://key:12/SECRET+@bucket/corpus",
-        "s3://key:SECRET/corpus",
-        " s3://SECRET@bucket",
-        "az://container/corpus?sv=1&sig=SECRET",
-        "simplecache::s3://key:SECRET@bucket",
+        "s3://key:hunter2@bucket/corpus",
+        "s3://key:12/hunter2+@bucket/corpus",
+        "s3://key:hunter2/corpus",
+        " s3://hunter2@bucket",
+        "az://container/corpus?sv=1&sig=hunter2",
+        "simplecache::s3://key:hunter2@bucket",
     ],
 )
 def test_credentials_are_refused_and_not_repeated(text):
     for form in (text, Path(text)):
         with pytest.raises(InputError, match="environment") as refusal:
             as_path(form)
-        assert "SECRET" not in str(refusal.value)
+        assert "hunter2" not in str(refusal.value)
 
 
 def test_a_manifest_cannot_name_a_host_or_show_credentials(tmp_path):
     for name in "abc":
         soundfile.write(tmp_path / f"{name}.wav", NOISE[:16000], 16000)
-    names = ["a.wav", "b.wav", "c.wav", "https://host.invalid/d.wav", "s3://key:SECRET@bucket/e.wav"]
+    names = ["a.wav", "b.wav", "c.wav", "https://host.invalid/d.wav", "s3://key:hunter2@bucket/e.wav"]
     (tmp_path / "all.csv").write_text("id,audio,text\n" + "".join(f"{n},{name},yes\n" for n, name in enumerate(names)))
     problems = load_corpus(upload(tmp_path), CorpusSettings()).problems
     assert [(each.line, "No such file" in each.message) for each in problems] == [(5, True), (6, True)]
-    assert "SECRET" not in str(problems)
+    assert "hunter2" not in str(problems)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -107,7 +107,7 @@ def test_a_short_outage_is_waited_out_and_a_refusal_is_not(monkeypatch):
     (url := new_bucket() / "a").write_text("content")
     Store.failures += [ConnectionRefusedError(), TimeoutError()]
     assert url.read_bytes() == b"content"
-    Store.failures += [PermissionError("Denied at https://key:SECRET@host/a?sig=SECRET"), None]
+    Store.failures += [PermissionError("Denied at https://key:hunter2@host/a?sig=hunter2"), None]
     with pytest.raises(StoreError, match=r"Denied at https://host/a\. Check"):
         url.read_bytes()
 

@@ -52,7 +52,7 @@ def test_a_store_gives_the_same_files_as_a_folder_and_either_can_move_there(tiny
     run(corpus, root, recipe)
     assert not [name for name in Store.fetched if name.endswith((".mp3", ".parquet"))]
 
-    assert json.loads(system_result("mono", remote).model_dump_json())["model"].startswith(f"{root}artifacts/model/")
+    assert json.loads(system_result("mono", remote).model_dump_json())["model"].startswith(f"{root}/artifacts/model/")
     audio = min((corpus / "audio").iterdir())
     words = Recognizer.load(local["model/mono"].path).transcribe(tiny_corpus / "audio" / audio.name)
     assert Recognizer.load(str(promote(Workspace(root), remote["model/mono"]))).transcribe(str(audio)) == words != ""
@@ -141,11 +141,12 @@ def test_records_promotion_and_clean_up(workspace):
         raise InputError
     runs.save(new_record("killed"))
     assert [each.state for each in runs.all()[:3]] == ["crashed", "failed", "completed"]
-    oldest_copy = workspace.root / "models" / one.digest
-    assert {each.path for each in clean_up(workspace).removed} == {one.path, two.path, oldest_copy}
+    oldest_copy = workspace.root / "models" / one.digest  # It may be of the same second as the failed run.
+    assert {each.path for each in clean_up(workspace).removed} - {oldest_copy} == {one.path, two.path}
     assert (list(one.path.iterdir()), two.path.exists(), three.is_intact()) == ([notes], False, True)
     complete(workspace, "last")
-    assert {each.path for each in clean_up(workspace).removed} == {three.path, unfinished}
+    assert {each.path for each in clean_up(workspace).removed} - {oldest_copy} == {three.path, unfinished}
+    assert not oldest_copy.exists()
     assert current_model(workspace).digest == three.digest
     assert ((workspace.root / "previous").resolve() / "file").read_text() == "two"
 

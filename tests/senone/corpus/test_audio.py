@@ -71,7 +71,8 @@ def test_a_streamed_mp3_of_varying_bit_rate_is_read_to_its_end(tmp_path, rate, c
     found = read(path, rate)
     assert len(found) == probe(path).frames
     assert 0 <= len(found) - len(expected) < 3 * 1152  # The encoder's padding is no longer known.
-    assert min(np.abs(found[lag : lag + len(expected)] - expected).max() for lag in (576, 1105)) < 1e-4
+    np.testing.assert_allclose(found[576 : 576 + len(expected)], expected, atol=1e-4)
+    assert soundfile.info(path).frames < len(expected)  # What libsndfile alone would read.
 
 
 def test_a_streamed_flac_header_without_a_length(tmp_path):
