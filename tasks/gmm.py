@@ -172,11 +172,11 @@ class _Trainer:
     def _front_end(self, normaliser: Artifact, previous: Artifact | None) -> FrontEnd:
         settings, plain = self.settings, FrontEnd.load(normaliser.path)
         if previous is None or settings.transform == "deltas":
-            return replace(plain, projection=delta_projection(plain.dimension, settings.delta_order))
+            return plain.followed_by(delta_projection(plain.dimension, settings.delta_order))
         if settings.transform == "previous":
             return FrontEnd.load(previous.path)
         sums = self.cluster.total(gather_lda, self.shards, normaliser.path, previous.path, settings.splice)
-        return replace(plain, projection=fit_lda(sums, settings.dimension))
+        return plain.followed_by(fit_lda(sums, settings.dimension))
 
     def _begin(self, front_end: FrontEnd, hmm: Hmm, alignments: Path) -> None:
         self.training = Training(self.job.scratch, alignments)

@@ -13,6 +13,12 @@ def splice(frames: Floats, context: int) -> Floats:
     return frames.take(neighbours, axis=0, mode="clip").reshape(len(frames), (2 * context + 1) * frames.shape[1])
 
 
+def moving_sum(values: Floats, reach: int) -> Floats:
+    """(T,) the sum of the values up to `reach` frames away."""
+    totals = np.cumsum(np.pad(values, (reach + 1, reach)), dtype=np.float64)
+    return totals[2 * reach + 1 :] - totals[: len(values)]
+
+
 def delta_projection(dimension: int, order: int) -> Floats:
     """(spliced dimension, (order + 1) * dimension): spliced frames to the frame and its regression coefficients."""
     slope = np.arange(-_DELTA_WINDOW, _DELTA_WINDOW + 1, dtype=np.float64)

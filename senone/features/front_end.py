@@ -16,6 +16,7 @@ from senone.settings import Settings
 from senone.tensors import load_record, save_record
 
 if TYPE_CHECKING:
+    from senone.attributes.detectors import Detectors
     from senone.ivector.extractor import Extractor
 
 Estimate = Literal["speaker", "online"]
@@ -26,6 +27,7 @@ class FrontEndSettings(Settings):
     features: FeatureSettings
     cmvn: CmvnSettings
     ivectors: Estimate | None = None
+    attributes: bool = False
 
 
 class _Arrays(NamedTuple):
@@ -37,16 +39,25 @@ class _Arrays(NamedTuple):
 
 @dataclass(frozen=True)
 class FrontEnd:
-    """CMVN, splicing, then one matrix, which holds deltas or LDA and MLLT. An i-vector may follow those columns."""
+    """CMVN, splicing, then one matrix, which holds deltas or LDA and MLLT. An i-vector may follow those columns.
+
+    With `detectors`, what is spliced is their outputs for the normalised frames.
+    """
 
     settings: FrontEndSettings
     cmvn: Cmvn
     projection: Floats  # (spliced dimension, dimension) float32; its height sets how many frames are spliced
     ivectors: "Extractor | None" = None
+    detectors: "Detectors | None" = None
 
     @property
     def context(self) -> int:
-        return len(self.projection) // len(self.cmvn.mean) // 2
+        """The raw frames to either side that a frame depends on."""
+        return self._spliced + (self.detectors.context if self.detectors else 0)
+
+    @property
+    def _spliced(self) -> int:
+        return len(self.projection) // (self.detectors.dimension if self.detectors else len(self.cmvn.mean)) // 2
 
     @property
     def dimension(self) -> int:
@@ -54,6 +65,15 @@ class FrontEnd:
 
     def with_ivectors(self, extractor: "Extractor", estimate: Estimate) -> "FrontEnd":
         return replace(self, settings=self.settings.model_copy(update={"ivectors": estimate}), ivectors=extractor)
+
+    def with_detectors(self, detectors: "Detectors", projection: Floats) -> "FrontEnd":
+        settings = self.settings.model_copy(update={"attributes": True})
+        return replace(self, settings=settings, projection=projection, detectors=detectors)
+
+    def followed_by(self, projection: Floats) -> "FrontEnd":
+        """With its frames spliced and projected once more. It must splice none itself."""
+        copies = np.eye(len(projection) // self.projection.shape[1], dtype=np.float32)
+        return replace(self, projection=np.kron(copies, self.projection) @ projection)
 
     def __call__(self, utterances: Sequence[Floats], heard: Sequence[Floats] = ()) -> list[Floats]:
         """One speaker's raw utterances, each (frames, raw dimension), to (frames, dimension).
@@ -75,24 +95,32 @@ class FrontEnd:
     def without_ivectors(self, utterances: Sequence[Floats], heard: Sequence[Floats] = ()) -> list[Floats]:
         """The columns that describe the frame itself."""
         normalised = normalise_speaker(self.cmvn, self.settings.cmvn, [*heard, *utterances])[len(heard) :]
-        return [splice(frames, self.context) @ self.projection for frames in normalised]
+        inputs = map(self.detectors, normalised) if self.detectors else normalised
+        return [splice(frames, self._spliced) @ self.projection for frames in inputs]
 
     def save(self, folder: Path) -> None:
-        unused = None if self.ivectors else {"ivectors"}  # A release that knows no i-vectors can then read it.
+        # A release that knows neither can read a front end that has neither.
+        unused = {name for name in ("ivectors", "attributes") if not getattr(self.settings, name)}
         write_atomically(folder / "front_end.json", self.settings.model_dump_json(indent=2, exclude=unused))
         save_record(_Arrays(*self.cmvn, self.projection), folder / "front_end.safetensors")
         if self.ivectors:
             self.ivectors.save(folder)
+        if self.detectors:
+            self.detectors.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> "FrontEnd":
         settings = FrontEndSettings.model_validate_json((folder / "front_end.json").read_bytes())
-        arrays, ivectors = load_record(_Arrays, folder / "front_end.safetensors"), None
+        arrays, ivectors, detectors = load_record(_Arrays, folder / "front_end.safetensors"), None, None
         if settings.ivectors:
             from senone.ivector.extractor import Extractor
 
             ivectors = Extractor.load(folder)
-        return cls(settings, Cmvn(arrays.mean, arrays.within, arrays.between), arrays.projection, ivectors)
+        if settings.attributes:
+            from senone.attributes.detectors import Detectors
+
+            detectors = Detectors.load(folder)
+        return cls(settings, Cmvn(arrays.mean, arrays.within, arrays.between), arrays.projection, ivectors, detectors)
 
 
 def _side_by_side(frames: list[Floats], ivectors: list[Floats]) -> list[Floats]:

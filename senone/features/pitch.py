@@ -12,6 +12,7 @@ import numpy as np
 import soxr
 
 from senone.arrays import Floats, Ints
+from senone.features.context import moving_sum
 
 MIN_HZ, MAX_HZ = 50.0, 400.0
 _RATE = 4000
@@ -41,7 +42,7 @@ def pitch_features(
     log_pitch = np.log(track.hz)
     weights = _voicing_probability(track.nccf)
     reach = round(_MEAN_SECONDS / frame_shift)
-    mean = _moving_sum(weights * log_pitch, reach) / _moving_sum(weights, reach)
+    mean = moving_sum(weights * log_pitch, reach) / moving_sum(weights, reach)
     delta = np.correlate(np.pad(log_pitch, 2, mode="edge"), np.arange(-2, 3) / 10)
     voicing = (1.0001 - track.nccf) ** 0.15 - 1
     return np.stack([2 * voicing, 2 * (log_pitch - mean), 10 * delta], axis=1).astype(np.float32)
@@ -93,11 +94,6 @@ def _voicing_probability(nccf: Floats) -> Floats:
     size = np.abs(nccf)
     log_odds = -5.2 + 5.4 * np.exp(7.5 * (size - 1)) + 4.8 * size - 2 * np.exp(-10 * size)
     return 1 / (1 + np.exp(-log_odds - 4.2 * np.exp(20 * (size - 1))))
-
-
-def _moving_sum(values: Floats, reach: int) -> Floats:
-    totals = np.cumsum(np.pad(values, (reach + 1, reach)))
-    return totals[2 * reach + 1 :] - totals[: len(values)]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

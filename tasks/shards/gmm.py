@@ -12,6 +12,7 @@ from senone.arrays import Floats
 from senone.features.context import splice
 from senone.features.front_end import FrontEnd
 from senone.gmm.accumulate import gaussian_sums
+from senone.gmm.adaptation import Transforms
 from senone.gmm.affine import apply_affine, identity_affine, mllt_sums
 from senone.gmm.lda import lda_sums
 from senone.hmm.alignment import Alignment
@@ -30,10 +31,6 @@ from tasks.shards.speech import Shard, Speech, fingerprint, kept_speech, read_sp
 
 class Mllt(NamedTuple):
     matrix: Floats  # (D, D)
-
-
-class _Transforms(NamedTuple):
-    matrices: Floats  # (speakers, D, D + 1)
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def _alignment(shard: Shard, folder: Path, speech: Speech) -> Alignment:
 
 
 def _transforms(shard: Shard, folder: Path) -> Floats:
-    return load_record(_Transforms, folder / f"{shard.index_}.safetensors").matrices
+    return load_record(Transforms, folder / f"{shard.index_}.safetensors").matrices
 
 
 def _transformed(shard: Shard, training: Training) -> Speech:
@@ -133,7 +130,7 @@ def adapt(shard: Shard, training: Training, output: Path) -> int:
         better = model.adapter.estimate(speech.of_speaker(speaker).aligned_frames(own), own, matrices[index])
         if better is not None:
             matrices[index], adapted = better, adapted + 1
-    save_record(_Transforms(matrices), output / f"{shard.index_}.safetensors")
+    save_record(Transforms(matrices), output / f"{shard.index_}.safetensors")
     return adapted
 
 

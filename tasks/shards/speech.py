@@ -77,5 +77,7 @@ def kept_speech(shard: Shard, front_end: FrontEnd) -> Speech:
     """`read_speech`, from the worker's memory when it can be."""
     arrays, ivectors = (*front_end.cmvn, front_end.projection), front_end.ivectors
     extractor = (ivectors.settings, fingerprint(*ivectors.arrays)) if ivectors else None
-    version = (shard.digest, shard.longest, front_end.settings, fingerprint(*arrays), extractor)
+    detectors = front_end.detectors
+    networks = (detectors.description, fingerprint(*detectors.arrays)) if detectors else None
+    version = (shard.digest, shard.longest, front_end.settings, fingerprint(*arrays), extractor, networks)
     return remember(("speech", shard.index_), version, lambda: read_speech(shard, front_end))

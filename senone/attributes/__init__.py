@@ -1,0 +1,1 @@
+"""Speech attributes: networks that give each frame posteriors of phones and of phonological features."""

@@ -1,0 +1,25 @@
+"""Settings of the conditional random field."""
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from senone.attributes.settings import Inputs
+from senone.settings import Settings
+
+
+class CrfSettings(Settings):
+    """A linear-chain CRF over monophones, whose state features are the attribute networks' posteriors."""
+
+    inputs: Inputs = "combined"
+    """The posteriors of `phones`, those of `phonological` features, or both."""
+    components: PositiveInt | None = None
+    """Take this many of Tandem's principal components in place of the raw posteriors."""
+    transitions: bool = True
+    """Let the score of a change of phone depend on the features before and after it."""
+    extras: tuple[str, ...] = ()
+    """More features: any of `pitch`, `stress` and `rate`, and those that installed packages add."""
+    iterations: PositiveInt = 40
+    """Most steps of L-BFGS."""
+    l2: PositiveFloat = 1
+    """The precision of the weights' Gaussian prior."""
+    max_hours: PositiveFloat | None = Field(default=4)
+    """Train on about this much speech at most, spread over all speakers. Empty: all of it."""

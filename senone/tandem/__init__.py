@@ -1,0 +1,1 @@
+"""Tandem features: the outputs of networks, made fit for Gaussians."""
