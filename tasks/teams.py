@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 GPU = "GPU"  # The Dask resource of a worker that has one.
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60  # For the rest of a team, once one worker is free.
 _ATTEMPTS = 10
 
@@ -104,17 +104,12 @@ class Teams:
 
 def _outcome(client: "Client", futures: list[Any], team: Workers) -> list[Any]:
     """Empty if the team broke. A rank that failed by itself breaks it too, but then its error is raised."""
-    from distributed import wait
-
-    while True:
-        if running := [future for future in futures if not future.done()]:
-            with suppress(TimeoutError):
-                wait(running, _POLL_SECONDS, "FIRST_COMPLETED")
-        if not team.keys() <= present(client).keys():
-            return []
+    while team.keys() <= present(client).keys():
         for future in futures:
             if future.status in ("error", "cancelled"):
                 future.result()
         if all(future.status == "finished" for future in futures):
             with suppress(TimeoutError):  # The leader may be lost with its result.
                 return futures[0].result(_PATIENCE_SECONDS)
+        time.sleep(_POLL_SECONDS)
+    return []
