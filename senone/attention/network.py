@@ -15,6 +15,8 @@ _EMBEDDING = 32
 # An alignment sums to one, so a filter needs weights of about that size, which small updates would take long to reach.
 _FILTER_GAIN = 8.0
 _SCORE_GAIN = 4.0  # Likewise, scores must soon differ by several nats.
+_BUMP_HEIGHT = 3.0
+_SKIP = 0.3  # Brings a layer's input to the size of its outputs, to which it is added.
 
 State = Tensor | tuple[Tensor, Tensor]  # The generator's (rows, width) outputs; an LSTM's come with its cells.
 
@@ -94,6 +96,8 @@ class AttentionNetwork(nn.Module):
         for tensor in self.parameters():
             tensor.normal_(0, tensor.shape[1] ** -0.5, generator=random) if tensor.ndim > 1 else tensor.zero_()
         self.attention.score.normal_(0, len(self.attention.score) ** -0.5 / _SCORE_GAIN, generator=random)
+        if self.attention.filters:
+            self.attention.filters.weight.copy_(_bumps(self.architecture.filters, self.architecture.reach))
         for tensor in (self.embedding.weight, self.end):
             tensor.normal_(0, 1, generator=random)
 
@@ -101,11 +105,11 @@ class AttentionNetwork(nn.Module):
         """(rows, positions * subsampling, dim) to (positions, rows, 2 * width)."""
         hidden = frames.reshape(len(frames), -1, self.architecture.subsampling * frames.shape[2]).transpose(0, 1)
         if self.stack:
-            hidden = drop_units(self.stack(hidden.contiguous()).relu(), dropout, random)
+            hidden = _normalised(self.stack(hidden.contiguous()).relu())
         for layer in self.encoder:
-            hidden = layer(hidden)[0]
-            hidden = drop_units(nn.functional.layer_norm(hidden, hidden.shape[2:]), dropout, random)
-        return hidden
+            outputs = layer(drop_units(hidden, dropout, random))[0]
+            hidden = _normalised(_SKIP * hidden + outputs if self.stack else outputs)
+        return drop_units(hidden, dropout, random)
 
     def memory(self, encoded: Tensor, lengths: Tensor) -> Memory:
         """Of rows with (rows,) `lengths` positions of speech."""
@@ -146,6 +150,21 @@ class AttentionNetwork(nn.Module):
                 state = self.generator(torch.cat([glimpse, said], dim=1), state)
         outputs, glimpses, alignments = map(torch.stack, zip(*steps, strict=True))
         return *self.predict(drop_units(outputs, dropout, random), glimpses), alignments
+
+
+def _bumps(count: int, reach: int) -> Tensor:
+    """(count, taps) filters that each ask whether the last alignment lay about so far off, most of them just behind.
+
+    Random ones would make neighbouring positions look unalike, which takes long to unlearn.
+    """
+    places = torch.linspace(-0.9, 0.7, count)[:, None]
+    centres = reach * places * places.abs()
+    distances = (torch.arange(-reach, reach + 1) - centres) / (0.03 * reach + 0.4 * centres.abs() + 0.1)
+    return _BUMP_HEIGHT / _FILTER_GAIN * (-distances.square() / 2).exp()
+
+
+def _normalised(hidden: Tensor) -> Tensor:
+    return nn.functional.layer_norm(hidden, hidden.shape[2:])
 
 
 def outputs_of(state: State) -> Tensor:

@@ -23,7 +23,7 @@ class AttentionSearchSettings(Settings):
     """The inverse temperature of the attention."""
     longest_pause: int | None = Field(default=60, ge=10)
     """Longer pauses are cut to this many frames, so that a window reaches across them. Empty: cut none."""
-    end_margin: float = Field(default=2, ge=0)
+    end_margin: float = Field(default=0, ge=0)
     """A sentence ends only where that costs the generator at most this much more than its likeliest phone."""
     phone_bonus: float = Field(default=1, ge=0, le=10)
     """Taken off the language model's cost for each phone, or saying less would always be cheaper."""
@@ -78,7 +78,7 @@ class AttentionSettings(TrainingSettings):
     """Decoding."""
     optimizer: Optimizer = "muon"
     """`muon` orthogonalises the updates of hidden layers. Plain `sgd` needs a learning rate a hundred times higher."""
-    learning_rate: PositiveFloat = 0.01
+    learning_rate: PositiveFloat = 0.007
     """The peak, reached after the warm-up. It then falls linearly."""
     weight_decay: float = Field(default=0.1, ge=0)
     """Shrinks the weight matrices by this times the learning rate in each update."""
