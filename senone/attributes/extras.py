@@ -64,8 +64,9 @@ def find_extra(name: str) -> Extra:
 
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names:
+        known = ", ".join([*BUILT_IN, *sorted(installed.names)])
         raise InputError(
-            f"There is no extra feature {name!r} for the CRF. Choose among {', '.join([*BUILT_IN, *sorted(installed.names)])}, "
+            f"There is no extra feature {name!r} for the CRF. Choose among {known}, "
             f"or install the package that has it as an entry point of {ENTRY_POINTS}."
         )
     return installed[name].load()

@@ -1,8 +1,4 @@
-"""Maximising the conditional likelihood by L-BFGS.
-
-The optimiser works on whitened features, and on weights scaled by how much evidence each has. That changes neither
-the model nor its optimum, and it takes a fraction of the steps.
-"""
+"""Maximising the conditional likelihood by L-BFGS."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,96 +10,124 @@ from senone.crf.model import LATER, Weights, boundary_features, entry_senones, f
 from senone.crf.settings import CrfSettings
 from senone.sums import Sums
 
-_RIDGE = 0.03  # Of a usual feature's mean square. Posteriors sum to one, so some directions have no variance at all.
-_LEAST_EVIDENCE = 0.02  # Of the mean over all phones: a weight also acts where its phone is only a rival.
+_MATRICES = Weights._fields[:-1]
+# About what each aligned phone adds to the curvature: for what is summed over its frames, and for what counts once.
+_PER_FRAME, _PER_PHONE = 12.0, 0.2
+_FIRST_CONTRAST = 3.0  # The nats by which a frame favours its phone at the start.
 _MEMORY = 30
 
 
-def survey_sums(speech: Labelled, projection: Floats, num_bases: int) -> Sums:
-    """The frames' count and scatter, and how often each phone stays and changes."""
-    scatter = np.zeros((projection.shape[1],) * 2)
-    for block in speech.blocks(projection):
-        scatter += block.frames.T @ block.frames
-    stays = np.bincount(speech.bases[speech.steps == LATER], minlength=num_bases)
-    return Sums.of(count=len(speech.frames), scatter=scatter, stays=stays, changes=speech.changes(num_bases))
-
-
-def whitening(survey: Sums) -> Floats:
-    """(D, D) and symmetric, so that each column stays as like its own feature as it can."""
-    moments = survey["scatter"] / survey["count"]
-    sizes, directions = np.linalg.eigh(moments)
-    return directions / np.sqrt(sizes + _RIDGE * np.median(np.diag(moments)) + 1e-6) @ directions.T
-
-
-def evidence_sums(speech: Labelled, projection: Floats, num_bases: int, transitions: bool) -> Sums:
-    """For each weight but the biases, the sum of its feature's squares along the aligned path."""
+def survey_sums(speech: Labelled, projection: Floats, num_bases: int, transitions: bool) -> Sums:
+    """The frames' count and scatter, how often each phone stays and changes, and each feature's aligned total."""
     dimension = projection.shape[1]
+    scatter = np.zeros((dimension, dimension))
     totals = [np.zeros((rows, num_bases)) for rows in (dimension, *[2 * dimension * transitions] * 2)]
     for frames, offsets, bases, steps in speech.blocks(projection):
-        squares, path = np.square(frames), np.zeros((len(frames), 2, num_bases), frames.dtype)
+        path = np.zeros((len(frames), 2, num_bases), frames.dtype)
         path[np.arange(len(frames)), steps, bases] = 1
-        own = feature_totals(path, squares, boundary_features(squares, offsets, transitions), offsets)
+        own = feature_totals(path, frames, boundary_features(frames, offsets, transitions), offsets)
         totals = [total + each for total, each in zip(totals, own, strict=True)]
-    return Sums.of(None, **dict(zip(Weights._fields, totals, strict=False)))
+        scatter += frames.T @ frames
+    stays = np.bincount(speech.bases[speech.steps == LATER], minlength=num_bases)
+    counts = {"count": len(speech.frames), "stays": stays, "changes": speech.changes(num_bases)}
+    return Sums.of(None, scatter=scatter, **counts, **dict(zip(_MATRICES, totals, strict=True)))
 
 
 def fit_weights(
     likelihood: Callable[[Weights], Sums],
     survey: Sums,
-    evidence: Sums,
     pairs: Ints,
     settings: CrfSettings,
     on_step: Callable[[float], None],
 ) -> Weights:
-    """Weights for the plain features. `likelihood` and `evidence` are those of the whitened ones.
-
-    `on_step` hears the log-likelihood of a frame, less its share of the penalty.
-    """
+    """`on_step` hears the log-likelihood of a frame, less its share of the penalty."""
     from scipy.optimize import OptimizeResult, minimize
 
-    white, frames, num_bases = whitening(survey), float(survey["count"]), len(survey["stays"])
-    entries = entry_senones(pairs, num_bases)
-    counts = np.bincount(entries.ravel(), survey["changes"].ravel(), 2 * num_bases + len(pairs))
-    counts[LATER : 2 * num_bases : 2] = survey["stays"]
-    matrices = [evidence[name] for name in Weights._fields[:-1]]
-    curvatures = [each + _LEAST_EVIDENCE * each.mean(axis=1, keepdims=True) for each in matrices]
-    scales = (_flat([*curvatures, counts]) + settings.l2) ** -0.5
-    shapes = [each.shape for each in (*matrices, counts)]
+    start, axes = _first_weights(survey, pairs), _Axes(survey, pairs, settings.l2)
 
-    def shaped(vector: Floats) -> Weights:
-        parts = np.split(vector, offsets_of([np.prod(shape) for shape in shapes])[1:-1])
-        return Weights(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
+    def weights_at(point: Floats) -> Weights:
+        return Weights(
+            *((first + step).astype(np.float32) for first, step in zip(start, axes.step(point), strict=True))
+        )
 
     def cost(point: Floats) -> tuple[float, Floats]:
-        weights = shaped(point * scales)
-        sums, plain = likelihood(_single(weights)), _times(white, weights)
-        gradient = settings.l2 * _flat(_times(white, plain)) - _flat(sums[name] for name in Weights._fields)
-        return settings.l2 * np.square(_flat(plain)).sum() / 2 - float(sums["likelihood"]), gradient * scales
+        sums = likelihood(weights := weights_at(point))
+        gradient = Weights(*(settings.l2 * each - sums[name] for name, each in weights._asdict().items()))
+        penalty = settings.l2 * np.square(_flat(weights)).sum(dtype=np.float64) / 2
+        return penalty - float(sums["likelihood"]), axes.slopes(gradient)
 
     def stepped(intermediate_result: OptimizeResult) -> None:
-        on_step(-intermediate_result.fun / frames)
+        on_step(-intermediate_result.fun / float(survey["count"]))
 
-    # It starts as the Markov chain of the aligned phones.
-    start, occupancy = shaped(np.zeros(len(scales))), survey["stays"] + survey["changes"].sum(axis=1) + 1
-    chances = np.bincount(entries.ravel(), np.repeat(occupancy, num_bases), len(counts))
-    chances[LATER : 2 * num_bases : 2] = occupancy
-    start.biases[:] = np.log((counts + 0.5) / (chances + 1))
-    options = {"maxiter": settings.iterations, "maxcor": _MEMORY, "ftol": 1e-6}
-    best = minimize(cost, _flat(start) / scales, jac=True, method="L-BFGS-B", callback=stepped, options=options)
-    return _single(_times(white, shaped(best.x * scales)))
+    options = {"maxiter": settings.iterations, "maxcor": _MEMORY, "ftol": 1e-7}
+    origin = np.zeros(len(_flat(start)))
+    return weights_at(minimize(cost, origin, jac=True, method="L-BFGS-B", callback=stepped, options=options).x)
+
+
+def _first_weights(survey: Sums, pairs: Ints) -> Weights:
+    """The Markov chain of the aligned phones, with a least-squares guess of each frame's phone."""
+    scatter, occupancy = survey["scatter"], survey["stays"] + survey["changes"].sum(axis=1) + 1
+    state = np.linalg.solve(scatter + 1e-3 * survey["count"] * np.eye(len(scatter)), survey["state"])
+    counts = _by_senone(survey["changes"], survey["stays"], pairs)
+    chances = _by_senone(np.repeat(occupancy[:, None], len(occupancy), axis=1), occupancy, pairs)
+    return Weights(
+        _FIRST_CONTRAST * state, 0 * survey["enter"], 0 * survey["leave"], np.log((counts + 0.5) / (chances + 1))
+    )
+
+
+def _by_senone(changes: Floats, stays: Floats, pairs: Ints) -> Floats:
+    """(senones,) totals of (bases, bases) and (bases,) values."""
+    totals = np.bincount(entry_senones(pairs, len(stays)).ravel(), changes.ravel(), 2 * len(stays) + len(pairs))
+    totals[LATER : 2 * len(stays) : 2] = stays
+    return totals
+
+
+class _Axes:
+    """Coordinates in which the cost curves about equally in all directions. L-BFGS then needs far fewer steps."""
+
+    def __init__(self, survey: Sums, pairs: Ints, l2: float) -> None:
+        sizes, directions = np.linalg.eigh(survey["scatter"] / survey["count"])
+        said = survey["changes"].sum(axis=0) + 1
+        kinds = (_PER_FRAME, survey["stays"] + said), (_PER_PHONE, said), (_PER_PHONE, said)
+        self._matrices = [
+            _MatrixAxes(sizes.clip(0), directions, survey[name] / count, share * said, l2)
+            for name, (share, count) in zip(_MATRICES, kinds, strict=True)
+        ]
+        self._biases = (_by_senone(_PER_PHONE * survey["changes"], _PER_FRAME * said, pairs) + l2) ** -0.5
+        self._bounds = offsets_of([survey[name].size for name in _MATRICES])[1:]
+
+    def step(self, point: Floats) -> list[Floats]:
+        """The change of each array of weights."""
+        *parts, biases = np.split(point, self._bounds)
+        return [*(axes.step(part) for axes, part in zip(self._matrices, parts, strict=True)), biases * self._biases]
+
+    def slopes(self, gradient: Weights) -> Floats:
+        parts = (axes.slopes(each) for axes, each in zip(self._matrices, gradient, strict=False))
+        return _flat([*parts, gradient.biases * self._biases])
+
+
+class _MatrixAxes:
+    """A phone's weights are taken to curve as `evidence * (moments + outer(mean, mean)) + l2`."""
+
+    def __init__(self, sizes: Floats, directions: Floats, means: Floats, evidence: Floats, l2: float) -> None:
+        """The moments are given by their eigenvalues and vectors. `means` are (features, bases)."""
+        copies = len(means) // len(sizes)
+        self._rotation = np.kron(np.eye(copies), directions)
+        self._scales = (np.outer(np.tile(sizes, copies), evidence) + l2) ** -0.5
+        self._means = np.sqrt(evidence) * self._scales * (self._rotation.T @ means)
+        stretch = np.sqrt(1 + np.square(self._means).sum(axis=0))
+        self._shrink = 1 / (stretch * (stretch + 1))
+
+    def step(self, point: Floats) -> Floats:
+        return self._rotation @ (self._scales * self._shrunk(point.reshape(self._means.shape)))
+
+    def slopes(self, gradient: Floats) -> Floats:
+        return self._shrunk(self._scales * (self._rotation.T @ gradient))
+
+    def _shrunk(self, columns: Floats) -> Floats:
+        """Each times the inverse square root of `1 + outer(mean, mean)`."""
+        return columns - self._means * self._shrink * (self._means * columns).sum(axis=0)
 
 
 def _flat(arrays: Iterable[Floats]) -> Floats:
     return np.concatenate([each.ravel() for each in arrays])
-
-
-def _single(weights: Weights) -> Weights:
-    return Weights(*(each.astype(np.float32) for each in weights))
-
-
-def _times(matrix: Floats, weights: Weights) -> Weights:
-    """The weights that do to frames what these do to `frames @ matrix`."""
-    state, enter, leave = (
-        (matrix @ each.reshape(-1, len(matrix), each.shape[1])).reshape(each.shape) for each in weights[:-1]
-    )
-    return Weights(state, enter, leave, weights.biases)

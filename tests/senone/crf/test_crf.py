@@ -15,7 +15,7 @@ from senone.crf.likelihood import Labelled, likelihood_sums, log_partition
 from senone.crf.model import LATER, REACH, Weights, boundary_features, choose_pairs, label_scores, make_hmm
 from senone.crf.scorer import CrfScorer
 from senone.crf.settings import CrfSettings
-from senone.crf.training import evidence_sums, fit_weights, survey_sums, whitening
+from senone.crf.training import fit_weights, survey_sums
 from senone.hmm.alignment import Alignment
 from senone.hmm.phones import POSITIONS
 from senone.language.acceptor import WordAcceptor
@@ -136,18 +136,17 @@ def test_a_large_phone_set_keeps_only_its_commonest_pairs():
 
 
 @pytest.mark.parametrize("transitions", [False, True])
-def test_training_ends_where_the_penalised_likelihood_of_the_plain_features_is_flat(transitions, tmp_path):
+def test_training_ends_where_the_penalised_likelihood_is_flat(transitions, tmp_path):
     random = np.random.default_rng(0)
     chosen = [list(zip(random.integers(BASES, size=9), random.integers(2, 9, 9), strict=True)) for _ in range(40)]
     noisy = [np.eye(BASES)[np.repeat(*zip(*path, strict=True))] for path in chosen]
     speech = labelled([(each + random.normal(1, 0.7, each.shape)).astype("f4") for each in noisy], chosen)
     plain, options, steps = np.eye(BASES, dtype="f4"), CrfSettings(iterations=200, l2=3), []
-    survey = survey_sums(speech, plain, BASES)
-    pairs, white = choose_pairs(survey["changes"]), whitening(survey).astype("f4")
-    evidence = evidence_sums(speech, white, BASES, transitions)
+    survey = survey_sums(speech, plain, BASES, transitions)
+    pairs = choose_pairs(survey["changes"])
 
     weights = fit_weights(
-        lambda each: likelihood_sums(speech, white, each, pairs), survey, evidence, pairs, options, steps.append
+        lambda each: likelihood_sums(speech, plain, each, pairs), survey, pairs, options, steps.append
     )
 
     assert len(list(speech.blocks(plain))) > 1
