@@ -24,6 +24,7 @@ from senone.search.pronunciations import Usage
 from senone.tensors import load_record, save_record
 from senone.tree.grow import grow_tree
 from senone.tree.tree import monophone_tree
+from senone.urls import each_file
 from storage.checkpoints import load_checkpoint, new_folder, save_checkpoint
 from storage.features import read_lengths
 from storage.workspace import Artifact
@@ -70,7 +71,7 @@ class _Trainer:
     def __init__(self, job: Job, features: Artifact, lexicon: Artifact, settings: GmmSettings) -> None:
         self.job, self.cluster, self.settings = job, job.cluster, settings
         self.phones = tuple(json.loads((lexicon.path / "phones.json").read_bytes()))
-        lengths = np.concatenate([read_lengths(part) for part in features.parts])
+        lengths = np.concatenate(each_file(read_lengths, features.parts))
         longest = longest_trained(settings, lengths)
         self.frames = int(lengths[lengths <= longest].sum())
         self.shards = training_shards(features, lexicon, longest if longest < lengths.max() else None)
@@ -87,8 +88,7 @@ class _Trainer:
             return
         earlier = AcousticModel.load(previous.path)
         self._begin(self._front_end(normaliser, previous), earlier.hmm, self._folder())
-        for part in previous.parts:
-            copy_file(part, self.training.alignments / part.name)
+        each_file(lambda part: copy_file(part, self.training.alignments / part.name), previous.parts)
         if settings.transform == "previous" and settings.adaptation != "none":
             # The tree is better for being grown on adapted frames.
             self._publish(replace(self.model, scorer=earlier.unadapted or earlier.scorer))
