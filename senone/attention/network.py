@@ -16,6 +16,7 @@ _EMBEDDING = 32
 _FILTER_GAIN = 8.0
 _SCORE_GAIN = 4.0  # Likewise, scores must soon differ by several nats.
 _BUMP_HEIGHT = 3.0
+_LOST_BELOW = 0.2
 _SKIP = 0.3  # Brings a layer's input to the size of its outputs, to which it is added.
 
 State = Tensor | tuple[Tensor, Tensor]  # The generator's (rows, width) outputs; an LSTM's come with its cells.
@@ -135,17 +136,29 @@ class AttentionNetwork(nn.Module):
         return logits[..., :-2].log_softmax(dim=-1), logits[..., -2:].log_softmax(dim=-1)
 
     def follow(
-        self, memory: Memory, symbols: Tensor, dropout: float = 0, random: torch.Generator | None = None
+        self,
+        memory: Memory,
+        symbols: Tensor,
+        dropout: float = 0,
+        random: torch.Generator | None = None,
+        aligned: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Both predictions and the (steps, rows, positions) alignment before each of the (steps, rows) symbols."""
+        """Both predictions and the (steps, rows, positions) alignment before each of the (steps, rows) symbols.
+
+        `aligned` has that shape too, and is one at each symbol's own positions. Attention that misses them is put
+        back there, for a row that has lost its place would teach nothing more.
+        """
         rows, reach = symbols.shape[1], self.architecture.reach
         state, alignment = self.first_state(rows), memory.values.new_zeros(memory.values.shape[:2])
         alignment[:, 0] = 1
         steps = []
-        for said in drop_units(self.embed(symbols), dropout, random).unbind():
-            alignment = self.attention(outputs_of(state), memory, nn.functional.pad(alignment, (reach, reach)))
+        for step, said in enumerate(drop_units(self.embed(symbols), dropout, random).unbind()):
+            own = alignment = self.attention(outputs_of(state), memory, nn.functional.pad(alignment, (reach, reach)))
+            if aligned is not None:
+                is_lost = (own.detach() * aligned[step]).sum(dim=1, keepdim=True) < _LOST_BELOW
+                alignment = torch.where(is_lost, aligned[step] / aligned[step].sum(dim=1, keepdim=True), own)
             glimpse = (alignment[:, None] @ memory.values).squeeze(1)
-            steps.append((outputs_of(state), glimpse, alignment))
+            steps.append((outputs_of(state), glimpse, own))
             if len(steps) < len(symbols):
                 state = self.generator(torch.cat([glimpse, said], dim=1), state)
         outputs, glimpses, alignments = map(torch.stack, zip(*steps, strict=True))

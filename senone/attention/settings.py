@@ -54,7 +54,7 @@ class AttentionSettings(TrainingSettings):
     """Whose mean is removed from the features. `global` is the training set's."""
     teacher: Teacher = "tri"
     """The system whose alignments give the pronunciations and pauses of the training speech, and the guidance."""
-    guidance: float = Field(default=0.5, ge=0)
+    guidance: float = Field(default=1, ge=0)
     """The weight of a loss on attention that falls outside the aligned phone."""
     frame_loss: float = Field(default=0.5, ge=0)
     """The weight of a loss that has the encoder name the aligned phone at each position."""

@@ -148,17 +148,19 @@ class PhraseCourse:
         dropout = settings.dropout if random else 0
         with torch.autocast(device.type, enabled=False):  # Older torch has no bfloat16 recurrent layers.
             encoded = network.encode(frames, dropout, random)
-            phones, endings, alignments = network.follow(network.memory(encoded, lengths), symbols, dropout, random)
+            memory, aligned = network.memory(encoded, lengths), None
+            if random and settings.guidance:
+                positions = torch.arange(len(encoded) + 1, device=device)
+                aligned = ((positions >= spans[:, :, :1]) & (positions < spans[:, :, 1:])).float()
+            phones, endings, alignments = network.follow(memory, symbols, dropout, random, aligned)
             bases, ends = symbols[:, :, None] >> 1, symbols[:, :, None] & 1
             phone_costs, costs = -phones.gather(2, bases), -endings.gather(2, ends)
             if random is None:
                 right = (phones.argmax(2, keepdim=True) == bases) & (endings.argmax(2, keepdim=True) == ends)
                 return Assessment((phone_costs + costs)[real].sum(), count, int(right[real].sum()))
             costs = costs + phone_costs.lerp(-phones.mean(dim=2, keepdim=True), settings.label_smoothing)
-            if settings.guidance:
-                positions = torch.arange(alignments.shape[2], device=device)
-                inside = (positions >= spans[:, :, :1]) & (positions < spans[:, :, 1:])
-                costs = costs - settings.guidance * ((alignments * inside).sum(2, keepdim=True) + _LEAST_WEIGHT).log()
+            if aligned is not None:
+                costs = costs - settings.guidance * ((alignments * aligned).sum(2, keepdim=True) + _LEAST_WEIGHT).log()
             # The classes find pauses, so they are learnt even where the encoder is to learn nothing from them.
             logits = network.output["classes"](encoded if settings.frame_loss else encoded.detach())
             heard = nn.functional.cross_entropy(logits.flatten(0, 1), classes.flatten(), reduction="sum")
