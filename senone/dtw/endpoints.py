@@ -7,7 +7,7 @@ from senone.features.settings import FeatureSettings
 from senone.transcription.pauses import loudness
 
 _SMOOTHING_SECONDS, _MARGIN_SECONDS = 0.05, 0.06  # The margin keeps weak consonants.
-_LEAST_RANGE_DB = 4  # Steady noise varies less.
+_STEADY_DB, _STEADY_SECONDS = 4, 0.4  # What varies less for so long is noise.
 _DEPTH_DB = 35  # Speech lies within this of its peak,
 _ABOVE_FLOOR = 0.15  # and this share of the way from the quietest frames to that peak.
 
@@ -18,7 +18,8 @@ def speech_frames(raw: Floats, settings: FeatureSettings) -> Ints:
         return np.zeros(0, dtype=np.int64)
     levels = _moving_mean(decibels(raw, settings), round(_SMOOTHING_SECONDS / 2 / settings.frame_shift))
     floor, peak = np.percentile(levels, 5), levels.max()
-    loud = (levels > max(peak - _DEPTH_DB, floor + _ABOVE_FLOOR * (peak - floor))) & (np.ptp(levels) > _LEAST_RANGE_DB)
+    steady = np.ptp(levels) < _STEADY_DB and len(raw) * settings.frame_shift > _STEADY_SECONDS
+    loud = (levels > max(peak - _DEPTH_DB, floor + _ABOVE_FLOOR * (peak - floor))) & (not steady)
     return np.flatnonzero(_moving_mean(loud.astype(np.float64), round(_MARGIN_SECONDS / settings.frame_shift)))
 
 

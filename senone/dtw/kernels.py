@@ -119,53 +119,54 @@ def match(
 ) -> None:
     """Put the distance from each query, `frames[offsets[q]:offsets[q + 1]]`, to each lane into `out[q]`.
 
-    `local` (zeros) and `total` are (RING * (RING + longest), lanes), `best` is (lanes,) and `bounds` (2, lanes).
+    `local` (zeros) and `total` are (RING * (RING + longest), lanes), `bounds` is (2, lanes), and `best`
+    (1 + branches, lanes) is infinite. It holds the best so far after each branch: to overwrite a row is far slower.
     Unless `choices` is empty, it gets the branch into each (row, column) of the first lane.
     """
     width, stride = len(lengths), RING + len(lanes)
+    never, last = best[0, 0], len(counts)
     margin = counts.max() - 1  # A branch may pass through pairs outside the window.
     for query in range(len(offsets) - 1):
         rows = offsets[query + 1] - offsets[query]
         for cell in range(len(total)):
             for lane in range(width):
-                total[cell, lane] = np.inf
+                total[cell, lane] = never
         for row in range(rows):
             stale, low, high, here = len(lanes), len(lanes), 0, row % RING * stride + RING
             for lane in range(width):
                 first, end = _columns(window, band, row, rows, lengths[lane])
                 bounds[0, lane], bounds[1, lane], low, high = first, end, min(low, first), max(high, end)
-                stale, best[lane] = min(stale, _columns(window, band, row - RING, rows, lengths[lane])[0]), np.inf
+                stale = min(stale, _columns(window, band, row - RING, rows, lengths[lane])[0])
             first, end = max(low - margin, 0), min(high + margin, len(lanes))
             _measure(frames, offsets[query] + row, lanes, first, end, distance, local, here)
             for column in range(stale, low):  # What an earlier row left before the start of this one.
                 for lane in range(width):
-                    total[here + column, lane] = np.inf
+                    total[here + column, lane] = never
             for column in range(low, high):
-                cell = here + column
-                if row == 0 and column == 0:
-                    for lane in range(width):
-                        best[lane] = local[cell, lane]
-                for branch in range(len(counts)):
+                cell, place = here + column, np.int32(column)
+                for branch in range(last):
                     origin = (row - behind[branch, 0, 0]) % RING * stride + RING + column - behind[branch, 0, 1]
-                    own, u, before = weights[branch, 0], weights[branch, 1], best[0]
+                    own, u = weights[branch, 0], weights[branch, 1]
                     if counts[branch] == 1:
                         for lane in range(width):
-                            cost = total[origin, lane] + own + u * local[cell, lane]
-                            best[lane] = cost if cost < best[lane] else best[lane]
+                            cost, rival = total[origin, lane] + own + u * local[cell, lane], best[branch, lane]
+                            best[branch + 1, lane] = cost if cost < rival else rival
                     else:
                         one = (row - behind[branch, 1, 0]) % RING * stride + RING + column - behind[branch, 1, 1]
                         two = (row - behind[branch, 2, 0]) % RING * stride + RING + column - behind[branch, 2, 1]
                         v, w = weights[branch, 2], weights[branch, 3]
                         for lane in range(width):
                             cost = total[origin, lane] + own + u * local[one, lane] + v * local[two, lane]
-                            cost += w * local[cell, lane]
-                            best[lane] = cost if cost < best[lane] else best[lane]
-                    if len(choices) and best[0] < before:
+                            cost, rival = cost + w * local[cell, lane], best[branch, lane]
+                            best[branch + 1, lane] = cost if cost < rival else rival
+                    if len(choices) and best[branch + 1, 0] < best[branch, 0]:
                         choices[row, column] = branch
+                if row == 0 and column == 0:
+                    for lane in range(width):
+                        best[last, lane] = local[cell, lane]
                 for lane in range(width):
-                    inside = (bounds[0, lane] <= column) & (column < bounds[1, lane])
-                    total[cell, lane] = best[lane] if inside else np.inf
-                    best[lane] = np.inf
+                    cost, inside = best[last, lane], (bounds[0, lane] <= place) & (place < bounds[1, lane])
+                    total[cell, lane] = cost if inside else never
         for lane in range(width):
             out[query, lane] = total[(rows - 1) % RING * stride + RING + lengths[lane] - 1, lane]
 

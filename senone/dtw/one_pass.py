@@ -92,7 +92,7 @@ class OnePass:
         of_word, starts = offsets_of(np.bincount(words)), offsets_of([_GAP + len(each) for each in templates])
         sizes, needed = np.diff(starts[of_word]), np.bincount(pair_words, minlength=len(of_word) - 1)
         most = max(needed.max(initial=0), 1)
-        while most > 1 and np.minimum(needed, most) @ sizes > max_cells:
+        while most > 2 and np.minimum(needed, most) @ sizes > max_cells:  # With two, a word can follow itself.
             most = most * 3 // 4
         copies = np.minimum(needed, most)
         self._rows = _Rows(of_word, starts, offsets_of(copies), offsets_of(np.repeat(sizes, copies)))
@@ -171,8 +171,10 @@ def _advance(
         count = _leave_states(frame, beam, restart, arcs, states, history, waiting, waiting_costs)
         for rank in range(count):
             least = min(least, waiting_costs[rank])
-        taken_off += least
         _enter_words(least + beam, rows, arcs, copies, states)
+        for copy in range(len(copies.best)):
+            least = min(least, copies.entry_costs[copy])
+        taken_off += least
         for rank in range(count):
             cost = waiting_costs[rank] + silence[step] - least
             _reach(states, waiting[rank], cost, frame * _MAX_STATES + rank, _SILENCE)
@@ -295,6 +297,8 @@ def _move(
     of_word, starts, copies_of, cells = rows
     _, served, best, entry_costs, entry_nodes = copies
     distances, one, two = table[step], np.uint64(1), np.uint64(2)  # Unsigned indices let the loop be vectorised.
+    # So does a minimum of integers. No cost is negative, so their bits are in the same order as they are.
+    new_bits, best_bits = new.view(np.int32), best.view(np.int32)
     for word in range(len(of_word) - 1):
         for copy in range(copies_of[word], copies_of[word + 1]):
             entry, in_use = entry_costs[copy], best[copy] <= least + beam
@@ -309,7 +313,6 @@ def _move(
             for template in range(of_word[word], of_word[word + 1]):
                 gap = starts[template] + shift
                 old[gap], old[gap + 1], old_origins[gap] = entry - penalty, _NEVER, entry_nodes[copy]
-            lowest = _NEVER
             for k in range(size - two):
                 at = cell + k
                 skip, cost, stay = old[at] + penalty, old[at + one], old[at + two] + penalty
@@ -317,8 +320,11 @@ def _move(
                 origin, cost = stayed if stay < cost else origin, stay if stay < cost else cost
                 origin, cost = skipped if skip < cost else origin, skip if skip < cost else cost
                 cost += distances[column + k + two] - least
-                new[at + two], new_origins[at + two], lowest = cost, origin, min(lowest, cost)
-            best[copy], entry_costs[copy], winner, cost = lowest, _NEVER, -1, np.float32(_FAR / 2)
+                new[at + two], new_origins[at + two] = cost, origin
+            lowest = new_bits[cell + two]
+            for k in range(two, size):
+                lowest = min(lowest, new_bits[cell + k])
+            best_bits[copy], entry_costs[copy], winner, cost = lowest, _NEVER, -1, np.float32(_FAR / 2)
             for template in range(of_word[word], of_word[word + 1]):
                 if new[starts[template + 1] + shift - 1] < cost:
                     winner, cost = template, new[starts[template + 1] + shift - 1]

@@ -56,6 +56,8 @@ class OnePassSettings(Settings):
 class DtwSettings(Warping):
     """The system `dtw`. Steps and windows are for isolated words: the one-pass search always skips."""
 
+    distance: Distance = "cosine"
+    """Between two frames."""
     connected: bool | None = None
     """Whether an utterance may have several words. Default: if one in train or dev has."""
     examples: int | None = Field(default=None, ge=1)
@@ -66,7 +68,7 @@ class DtwSettings(Warping):
     """Match every frame of this many. Default: 1 for recordings of one word, and 2 with the aligner."""
     aligner: Literal["mono", "tri", "lda", "sat"] = "lda"
     """The system that cuts out the words, if a transcript has several. Templates take its LDA, if it has one."""
-    delta_weight: float = Field(default=3, ge=0, le=100)
+    delta_weight: float = Field(default=1.5, ge=0, le=100)
     """Without LDA, frames are normalised features and this many times their deltas."""
     one_pass: OnePassSettings = OnePassSettings()
     """Connected words."""

@@ -121,10 +121,11 @@ class _Block:
         longest, _, width = self._lanes.shape
         local, total = np.zeros((2, RING * (RING + longest), width), frames.dtype)
         out = np.empty((len(offsets) - 1, width), frames.dtype)
+        best = np.full((1 + len(pattern.counts), width), np.inf, frames.dtype)
         match(
             *(frames, offsets, self._lanes, self._lengths),
             *(DISTANCES.index(warping.distance), WINDOWS.index(warping.window), warping.band, *pattern),
-            *(local, total, np.empty(width, frames.dtype), np.empty((2, width), np.int32), choices, out),
+            *(local, total, best, np.empty((2, width), np.int32), choices, out),
         )
         return out
 

@@ -6,6 +6,7 @@ import pytest
 from dtaidistance import dtw_ndim
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from senone.dtw import warping as module
 from senone.dtw.kernels import DISTANCES, FrameTable, prepared
@@ -23,12 +24,19 @@ def widened(rows, columns, query_size, reference_size, window_size):
     return (columns - rows <= window_size + max(longer, 0)) & (rows - columns <= window_size + max(-longer, 0))
 
 
+def itakura(rows, columns, query_size, reference_size):
+    """Its releases for NumPy 1 apply the formula of R's package, which counts from 1, to indices from 0."""
+    shift = 0 if dtw.itakuraWindow(0, 0, 1, 1) else 1
+    return dtw.itakuraWindow(rows + shift, columns + shift, query_size, reference_size)
+
+
 def reference(query, template, warping):
     """What dtw-python finds, or None if it finds no path."""
-    window = {"band": "sakoechiba", "widened_band": widened}.get(warping.window, warping.window)
+    window = {"band": "sakoechiba", "widened_band": widened, "itakura": itakura}.get(warping.window, warping.window)
     arguments = {"window_size": warping.band} if "band" in warping.window else {}
+    local = cdist(query, template, warping.distance)  # It would take a sequence of one frame for a column.
     try:
-        return dtw.dtw(query, template, warping.distance, PATTERNS[warping.steps, warping.slope], window, arguments)
+        return dtw.dtw(local, None, None, PATTERNS[warping.steps, warping.slope], window, arguments)
     except ValueError as error:
         assert "No warping path" in str(error)
         return None
@@ -85,8 +93,6 @@ def test_plain_steps_in_a_widened_band_are_those_of_dtaidistance():
 
 @pytest.mark.parametrize("name", DISTANCES)
 def test_a_table_of_local_distances(name):
-    from scipy.spatial.distance import cdist
-
     frames = np.random.default_rng(0).normal(size=(300, 5)).astype(np.float32)
     table = FrameTable(prepared(frames, name), name)(prepared(frames[:7], name))
     np.testing.assert_allclose(table[:, :300], cdist(frames[:7], frames, name), atol=1e-5, rtol=1e-5)
