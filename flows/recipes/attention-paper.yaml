@@ -20,5 +20,5 @@ attention:
   longest_frames: 800
   batch_frames: 2000
   learning_rate: 0.003
-  augmentation: {gain: 0, channel: 0, warp: 0, tempo: 0, frequency_masks: 0, time_mask: 0}
+  augmented: 0
   search: {hypotheses: 10, window: null, longest_pause: null}

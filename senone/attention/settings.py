@@ -13,7 +13,7 @@ Cell = Literal["lstm", "gru"]
 class AttentionSearchSettings(Settings):
     """The generator's beam search. A change here decodes again, and trains nothing."""
 
-    hypotheses: int = Field(default=12, ge=1, le=10_000)
+    hypotheses: int = Field(default=24, ge=1, le=10_000)
     """The most phone sequences that are followed at once."""
     beam: float = Field(default=12, gt=0)
     """Drop those that cost this much more than the best, in the generator's nats."""
@@ -56,12 +56,12 @@ class AttentionSettings(TrainingSettings):
     """The system whose alignments give the pronunciations and pauses of the training speech, and the guidance."""
     guidance: float = Field(default=1, ge=0)
     """The weight of a loss on attention that falls outside the aligned phone."""
-    frame_loss: float = Field(default=0.5, ge=0)
+    frame_loss: float = Field(default=1, ge=0)
     """The weight of a loss that has the encoder name the aligned phone at each position."""
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
     """The share of each target that is spread over all phones."""
-    dropout: float = Field(default=0.1, ge=0, lt=1)
-    """The share of hidden units dropped, each for a whole sequence."""
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """The share of hidden units dropped, each for a whole sequence. Default: it grows with the epochs."""
     mixing: float = Field(default=0.5, ge=0, le=1)
     """The chance that training speech is cut at a pause, and that a piece is joined to another, anew in each epoch."""
     longest_frames: int = Field(default=500, ge=100, le=10_000)
@@ -74,11 +74,13 @@ class AttentionSettings(TrainingSettings):
     """The share of the training data that measures progress instead, up to ten minutes."""
     augmentation: SpecAugmentSettings = SpecAugmentSettings()
     """Distortions of the training features."""
+    augmented: float | None = Field(default=None, ge=0, le=1)
+    """The share of the training speech that is distorted. Default: it grows with the epochs, to all of it at 40."""
     search: AttentionSearchSettings = AttentionSearchSettings()
     """Decoding."""
     optimizer: Optimizer = "muon"
     """`muon` orthogonalises the updates of hidden layers. Plain `sgd` needs a learning rate a hundred times higher."""
-    learning_rate: PositiveFloat = 0.007
+    learning_rate: PositiveFloat = 0.008
     """The peak, reached after the warm-up. It then falls linearly."""
     weight_decay: float = Field(default=0.1, ge=0)
     """Shrinks the weight matrices by this times the learning rate in each update."""

@@ -32,7 +32,9 @@ from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 
 # Frames of speech, and the width, passes over them and frames a batch for them. Other amounts are interpolated.
-_ANCHORS = [(1.2e4, 64, 60, 1000), (2.3e5, 96, 50, 4000), (1.8e6, 160, 12, 8000), (3.6e7, 320, 8, 16000)]
+_ANCHORS = [(1.2e4, 64, 60, 1000), (2.3e5, 96, 32, 4000), (1.8e6, 128, 12, 6000), (3.6e7, 320, 8, 16000)]
+_FULLY_REGULARISED_EPOCHS = 40  # Speech that is heard only a few times is not learnt by heart.
+_MOST_DROPOUT = 0.12
 _SAMPLED_EXAMPLES = 2000  # For the spread of the differences.
 _LEAST_WEIGHT = 1e-20
 
@@ -41,15 +43,21 @@ class Sizes(NamedTuple):
     width: int
     epochs: int
     batch_frames: int
+    augmented: float
+    dropout: float
 
 
 def choose_sizes(settings: AttentionSettings, num_frames: int) -> Sizes:
     amounts, *columns = np.log(np.array(_ANCHORS).T)
     width, passes, batch = (float(np.exp(np.interp(np.log(num_frames), amounts, each))) for each in columns)
+    epochs = settings.epochs or max(round(passes * settings.effort**0.5), 1)
+    risk = min(epochs / _FULLY_REGULARISED_EPOCHS, 1)
     return Sizes(
         settings.width or 16 * max(round(width * settings.effort**0.25 / 16), 1),
-        settings.epochs or max(round(passes * settings.effort**0.5), 1),
+        epochs,
         settings.batch_frames or round(batch),
+        risk if settings.augmented is None else settings.augmented,
+        risk * _MOST_DROPOUT if settings.dropout is None else settings.dropout,
     )
 
 
@@ -120,10 +128,12 @@ class PhraseCourse:
     def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
         settings, spectrum = self._settings, Spectrum.of(self._front_end.settings.features)
         pieces = string_phrases(self._taught, settings.mixing, settings.longest_frames, random)
-        rates = 1 + settings.augmentation.tempo * random.uniform(-1, 1, len(pieces))
+        tempos = settings.augmentation.tempo * (random.random(len(pieces)) < self.sizes.augmented)
+        rates = 1 + tempos * random.uniform(-1, 1, len(pieces))
         order, random = random.permutation(self.num_batches).tolist(), current_team().own(random)
         for batch in self._batches(pieces, rates, order):
-            augment(batch.frames, spectrum, settings.augmentation, random)
+            if rows := random.binomial(len(batch.frames), self.sizes.augmented):
+                augment(batch.frames[:rows], spectrum, settings.augmentation, random)
             yield self._projected(batch)
 
     def held_out(self) -> Iterator[Batch]:
@@ -145,7 +155,7 @@ class PhraseCourse:
     ) -> Assessment:
         settings, count = self._settings, int(batch.real.sum())
         frames, lengths, classes, symbols, real, spans = (torch.from_numpy(each).to(device) for each in batch)
-        dropout = settings.dropout if random else 0
+        dropout = self.sizes.dropout if random else 0
         with torch.autocast(device.type, enabled=False):  # Older torch has no bfloat16 recurrent layers.
             encoded = network.encode(frames, dropout, random)
             memory, aligned = network.memory(encoded, lengths), None
