@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from senone.neural.settings import MAX_OFFSET, AugmentationSettings, DnnSettings, Optimizer, TrainingSettings
 
@@ -21,16 +21,14 @@ class AttributeSettings(TrainingSettings):
     """Hidden layers in each network."""
     width: PositiveInt | None = None
     """Units in each hidden layer."""
-    effort: float = Field(default=0.5, ge=0.01, le=1000)
+    effort: float = Field(default=0.3, ge=0.01, le=1000)
     """Multiplies the time that training takes, through the width and the epochs where those are unset."""
     dropout: float = Field(default=0.02, ge=0, lt=1)
     """The share of hidden units dropped."""
     held_out: float = Field(default=0.04, gt=0, le=0.5)
     """The share of the training data that measures accuracy instead, up to ten minutes."""
-    optimizer: Optimizer = "adamw"
+    optimizer: Optimizer = "muon"
     """`muon` orthogonalises the updates of hidden layers. Plain `sgd` needs a learning rate a hundred times higher."""
-    learning_rate: PositiveFloat = 0.006
-    """The peak, reached after the warm-up. It then falls linearly."""
     augmentation: AugmentationSettings = AugmentationSettings()
     """Distortions of the training features."""
 

@@ -1,6 +1,6 @@
 """Settings of the conditional random field."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from senone.attributes.settings import Inputs
 from senone.settings import Settings
@@ -17,9 +17,9 @@ class CrfSettings(Settings):
     """Let the score of a change of phone depend on the features before and after it."""
     extras: tuple[str, ...] = ()
     """More features: any of `pitch`, `stress` and `rate`, and those that installed packages add."""
-    iterations: PositiveInt = 40
+    iterations: PositiveInt = 30
     """Most steps of L-BFGS."""
     l2: PositiveFloat = 1
     """The precision of the weights' Gaussian prior."""
-    max_hours: PositiveFloat | None = Field(default=4)
+    max_hours: PositiveFloat | None = 4
     """Train on about this much speech at most, spread over all speakers. Empty: all of it."""

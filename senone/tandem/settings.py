@@ -13,7 +13,7 @@ class TandemSettings(GmmSettings):
 
     inputs: Inputs = "combined"
     """The outputs for `phones`, those for `phonological` features, or both."""
-    outputs: Literal["linear", "log"] = "linear"
+    outputs: Literal["linear", "log"] = "log"
     """What goes into each softmax, or the logs of the posteriors. Posteriors themselves are too skewed for a GMM."""
     components: PositiveInt | None = 39
     """How many principal components are kept. Empty: all."""
@@ -23,3 +23,5 @@ class TandemSettings(GmmSettings):
     """For `deltas`."""
     adaptation: Literal["none", "fmllr"] = "none"
     """A transform for each speaker, in training and between two passes of decoding."""
+    variance_floor: float = Field(default=0.3, gt=0)
+    """The least variance, as a share of that of all frames. The networks are surer of train than of other speech."""
