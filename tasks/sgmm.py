@@ -33,6 +33,7 @@ from tasks.shards.sgmm import (
 )
 from tasks.shards.speech import training_shards
 
+_SCALE = 1.4  # Brings the scores to the size of a diagonal GMM's, so that the same beams and LM weights suit them.
 _BACKGROUND_FRAMES = (400, 400, 400, 600, 600, 1500)  # For each Gaussian, in each iteration.
 
 
@@ -129,7 +130,7 @@ def train_sgmm(
         save_checkpoint(job.scratch, state, folders.values())
         job.progress(len(likelihoods), len(plan))
 
-    description = Description(selected=settings.selected, selection_beam=settings.selection_beam)
+    description = Description(selected=settings.selected, selection_beam=settings.selection_beam, scale=_SCALE)
     subspace = load_subspace(training.model)
     scorer = Sgmm(description, Mixtures.load(background.path, BACKGROUND), subspace)
     replace(gmm, scorer=scorer, guide=gmm.mixtures).save(job.folder)

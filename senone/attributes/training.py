@@ -1,6 +1,7 @@
 """Teaching one MLP the phones of aligned speech, and another their phonological features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from senone.neural.checkpoints import EpochReport
 from senone.neural.examples import Batch, Example, Tape, split_held_out
 from senone.neural.network import Architecture, Network
 from senone.neural.sizes import choose_sizes
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 
 _IGNORED = -100  # By torch's losses.
@@ -127,7 +129,9 @@ class _Frames:
 
     def shuffled(self, random: np.random.Generator) -> Iterator[tuple[Tape, Batch]]:
         augmentation, spectrum = self.settings.augmentation, Spectrum.of(self.features)
-        for batch in self.taught.shuffled(self.sizes.batch_chunks, augmentation.tempo, random):
+        team = current_team()
+        random, chunks = team.own(random), len(team.share(range(self.sizes.batch_chunks)))
+        for batch in islice(self.taught.shuffled(chunks, augmentation.tempo, random), self.num_batches):
             augment(batch.frames, spectrum, augmentation, random)
             yield self.taught, batch
 

@@ -24,6 +24,7 @@ class Description(BaseModel):
     format_version: Literal[1] = 1
     selected: int = Field(ge=1)
     selection_beam: float = Field(gt=0)
+    scale: float = Field(default=1, gt=0)  # Of the scores.
 
 
 class Sgmm:
@@ -63,6 +64,7 @@ class Sgmm:
             _sum_components(pairs, first, end, products, self.subspace.normalisers, owners, peaks, table)
         np.log(table, out=table)
         table += peaks[:, None]
+        table *= self.description.scale
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / DESCRIPTION_FILE, self.description.model_dump_json())

@@ -27,8 +27,8 @@ class Priors(NamedTuple):
     covariances: float
 
 
-OWN = Priors(offsets=1, means=100, weights=3, covariances=100)
-BORROWED = Priors(offsets=50, means=500, weights=100, covariances=500)
+OWN = Priors(offsets=1, means=800, weights=0.3, covariances=1500)
+BORROWED = Priors(offsets=50, means=1500, weights=100, covariances=1500)
 
 
 def first_subspace(background: Mixtures, guide: Mixtures, phonetic: int, speaker: int) -> tuple[Shared, Substates]:

@@ -10,7 +10,7 @@ from senone.sums import Sums
 from senone.tree.roots import senone_roots
 from senone.tree.tree import Tree
 
-PRIOR_FRAMES = 15  # Of the average of its phone's state, in each substate's vector.
+PRIOR_FRAMES = 8  # Of the average of its phone's state, in each substate's vector.
 _WEIGHT_PRIOR_FRAMES = 5
 _MIN_FRAMES = 50  # A senone has at most one substate for this many.
 _SPLIT_DEVIATIONS = 1  # How far each half moves, over all dimensions together.

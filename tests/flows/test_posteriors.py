@@ -29,7 +29,7 @@ QUICK = (
     "alignments=mono",
     "attributes={epochs: 6, width: 48, layers: 2}",
     "tandem={iterations: 4, realign_every: 2, delta_order: 1}",
-    "crf={iterations: 10, extras: [rate, stress]}",
+    "crf={iterations: 15, extras: [rate, stress]}",
     "search.engine=native",
 )
 
@@ -60,7 +60,7 @@ def test_it_recognises_words_and_counts_the_networks_among_its_parameters(run, s
 
 
 def test_the_finished_front_end_gives_the_frames_that_were_trained_on(run):
-    raw, stored = (read_features(run.stages[name].parts[0]) for name in ("fbank/train", "posteriors/linear"))
+    raw, stored = (read_features(run.stages[name].parts[0]) for name in ("fbank/train", "posteriors/log"))
     front_end = FrontEnd.load(run.stages["model/tandem"].path)
 
     frames = front_end(by_speaker(raw)[0])[0]
@@ -139,7 +139,8 @@ def test_phones_that_the_table_lacks_are_named_and_still_recognised(run, tiny_co
 def test_the_comparison_trains_the_networks_once(run, tiny_corpus, workspace):
     stages = planned(tiny_corpus, workspace, systems=list(ROWS))
 
-    assert {name for name in stages if name.startswith(("train", "posteriors"))} == {f"train/{name}" for name in ROWS}
+    assert {name for name in stages if name.startswith("train")} == {f"train/{name}" for name in ROWS}
+    assert [name for name in stages if name.startswith("posteriors")] == ["posteriors/log-extras"]
     assert {*ROWS, "tandem", "crf"} == set(SYSTEMS)
 
 
