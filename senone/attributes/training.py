@@ -18,6 +18,7 @@ from senone.neural.checkpoints import EpochReport
 from senone.neural.examples import Batch, Example, Tape, split_held_out
 from senone.neural.network import Architecture, Network
 from senone.neural.sizes import choose_sizes
+from senone.neural.team import current_team
 from senone.neural.training import Assessment, train
 
 _IGNORED = -100  # By torch's losses.
@@ -127,8 +128,11 @@ class _Frames:
 
     def shuffled(self, random: np.random.Generator) -> Iterator[tuple[Tape, Batch]]:
         augmentation, spectrum = self.settings.augmentation, Spectrum.of(self.features)
-        for batch in self.taught.shuffled(self.sizes.batch_chunks, augmentation.tempo, random):
-            augment(batch.frames, spectrum, augmentation, random)
+        team = current_team()
+        own_random = team.own(random)
+        for whole in self.taught.shuffled(self.sizes.batch_chunks, augmentation.tempo, random):
+            batch = Batch(*map(team.share, vars(whole).values()))
+            augment(batch.frames, spectrum, augmentation, own_random)
             yield self.taught, batch
 
     def held_out(self) -> Iterator[tuple[Tape, Batch]]:
