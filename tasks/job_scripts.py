@@ -5,14 +5,18 @@ import shlex
 import sys
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import dask
-from dask_jobqueue.sge import SGEJob
-from dask_jobqueue.slurm import SLURMJob
 
 from tasks.cluster_settings import ClusterSettings
 from tasks.shards.admission import WORKER_ENVIRONMENT
 from tasks.teams import GPU
+
+# As it loads, dask-jobqueue takes over Ctrl-C, and on any thread but the main one it fails to.
+with patch("signal.signal"):
+    from dask_jobqueue.sge import SGEJob
+    from dask_jobqueue.slurm import SLURMJob
 
 CREDENTIALS = "tls.pem"  # The run's certificate and key.
 # Each prints a line for each job that waits or runs, starting with its number.
