@@ -79,10 +79,8 @@ class Store:
 
 
 @pytest.fixture(scope="module")
-def site(tiny_corpus):
-    if os.geteuid() or not all(map(shutil.which, (*PROGRAMS, "weed"))):
-        give_up = pytest.fail if os.environ.get("SENONE_REQUIRE_CLUSTER") else pytest.skip
-        give_up(f"This needs root, SeaweedFS's weed, and {', '.join(PROGRAMS)}.")
+def site(tiny_corpus, need):
+    need(*PROGRAMS, "weed", root=True)
     with ExitStack() as stack:
         software = [Path(shutil.which("weed")).parent]
         head, *others = [stack.enter_context(closing(Machine(f"10.77.0.{n}", software))) for n in range(1, 5)]
@@ -177,6 +175,10 @@ def test_the_other_commands_take_urls(site, result, arguments):
     assert (
         "mono to tri" in senone("compare", f"{run['name']}:mono", f"{run['name']}:tri", "--workspace", WORKSPACE).stdout
     )
+    again = senone("retry", run["name"], "--workspace", WORKSPACE, "--json").stdout
+    assert all(stage["cached"] for stage in json.loads(again)["stages"])
+    assert json.loads(senone("validate", "s3://corpus/a", "--json", user="worker").stdout)["ok"]
+    assert "no such folder" in senone("validate", "s3://absent/a", user="worker", check=False).stdout
     assert json.loads(senone("gc", "--workspace", WORKSPACE, "--keep", 0, "--json").stdout)["removed"]
 
     recognise = ["transcribe", f"{WORKSPACE}/current", "s3://audio/dev01-1.mp3"]
