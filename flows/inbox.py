@@ -83,7 +83,7 @@ def transcribe_folder(
         with suppress(FileNotFoundError, ValueError):
             ledger = Ledger(**json.loads((notes / "done.json").read_bytes()))
         with listing_once():
-            recordings = list(audio_within(inbox, problems := Problems()))
+            recordings = list(audio_within(inbox, unlisted := Problems()))
             found = file_digests(recordings, notes / "digests.json", on_workers(cluster))
             digests = {path.relative_to(inbox).as_posix(): digest for path, digest in found.items()}
             new = [
@@ -92,7 +92,7 @@ def transcribe_folder(
                 if ledger.digests.get(name) != digest
                 or not (name in ledger.unreadable or (outbox / f"{name}.txt").is_file())
             ]
-        for warning in (*problems, *cluster.check()):
+        for warning in (*unlisted, *cluster.check()):
             log.warning("%s", warning)
         size = _FILES_PER_WORKER * cluster.workers
         for start in range(0, len(new), size):
