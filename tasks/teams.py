@@ -32,7 +32,7 @@ class Wish(NamedTuple):
 def present(client: "Client") -> Workers:
     if client.status != "running":
         raise RuntimeError("The connection to the scheduler has closed.")
-    return dict(sorted(client.scheduler_info(n_workers=-1)["workers"].items()))
+    return dict(sorted(client.sync(client.scheduler.identity, n_workers=-1)["workers"].items()))
 
 
 def with_gpus(workers: Workers) -> Workers:

@@ -1,5 +1,6 @@
 """A worker's part in training a network."""
 
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -43,18 +44,22 @@ def call_as_rank(place: Place, function: Callable[..., Any], *arguments: Any) ->
     try:
         with playing_in(Team(place.rank, place.size, store, place.has_gpu or gpus >= place.size, check)):
             return [function(*arguments)]
-    except (Dismissed, TeamBrokenError):
+    except Dismissed:
+        return []
+    except TeamBrokenError as error:
+        logging.getLogger(__name__).warning("Stopped training: %s", error)
         return []
     finally:
         torch.set_num_threads(before)
 
 
 def _listen_beside(worker: Worker) -> None:
-    """On the worker's own interface. Left alone, torch would go by the host name, even for a cluster on loopback."""
+    """On the worker's own interface, where torch would go by the host name. Beyond loopback, a user's choice stands."""
+    choose = os.environ.__setitem__ if worker.ip == "127.0.0.1" else os.environ.setdefault
     for interface, addresses in psutil.net_if_addrs().items():
         if any(each.address == worker.ip for each in addresses):
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
-            os.environ.setdefault("NCCL_SOCKET_IFNAME", f"={interface}")
+            choose("GLOO_SOCKET_IFNAME", interface)
+            choose("NCCL_SOCKET_IFNAME", f"={interface}")
 
 
 def _store(worker: Worker, team: str, check: Callable[[], None]) -> Any:

@@ -26,7 +26,7 @@ from tests.cluster import work
 
 ROOT = Path(__file__).parents[2]
 QUIET = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-NETWORK = TdnnSettings(width=32, epochs=4, batch_targets=64, device="cpu")
+NETWORK = TdnnSettings(width=32, epochs=4, batch_targets=512, device="cpu")
 
 
 def credentials(path):

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.in_process import InProcess
+from flows.preparation import prepare
+from flows.recipe import load_recipe
+from storage.workspace import Workspace
 from tests.conftest import CommandLine
 
 CONFIGURATION = """\
@@ -30,6 +34,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
+KillWait=1
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=32000
 PartitionName=main Nodes=localhost Default=YES State=UP
 """
@@ -74,13 +79,21 @@ def slurm(need, servers, home, wait_for):
 def test_a_run_gets_its_workers_from_slurm_and_gives_them_back(slurm, tiny_corpus, tmp_path, wait_for):
     folder = tmp_path / "Ann's jobs"
     settings = "--set", "cluster.manager=slurm", "--set", f"cluster.folder={folder}"
-    result = slurm.train(tiny_corpus, tmp_path / "workspace", *settings, systems="dnn", workers=2)
-    assert result["systems"]["dnn"]["dev"]["error_rate"] < 0.5
+    slurm.train(tiny_corpus, tmp_path / "workspace", *settings, systems="dnn", workers=2)
+    recipe = load_recipe(tiny_corpus / "recipe.yaml")
+    here = prepare(str(tiny_corpus), ["dnn"], recipe, str(tmp_path / "here"))
+    alone, there = here.wire(InProcess(here.workspace)).stages, Workspace(tmp_path / "workspace")
+    assert there.artifacts("train/tri")[0].digest == alone["train/tri"].digest
+    losses = [each.summary["epochs"][-1]["train_loss"] for each in (*there.artifacts("train/dnn"), alone["train/dnn"])]
+    assert losses[0] != losses[1]  # Two workers draw other batches.
+    assert losses[0] == pytest.approx(losses[1], rel=0.1)
     wait_for(lambda: not slurm.ask("squeue", "--noheader"))
     (run,) = folder.iterdir()
     assert run.stat().st_mode & 0o077 == 0
-    assert sorted(path.name for path in run.iterdir()) == ["job-0.log", "job-1.log"]
-    assert all("Registered to:" in (log := path.read_text()) and "tcp://" not in log for path in run.iterdir())
+    assert {path.suffix for path in run.iterdir()} == {".log"}
+    for log in ((run / f"job-{number}.log").read_text() for number in range(2)):
+        assert "Registered to:" in log
+        assert "tcp://" not in log
     written = [path for top in (tmp_path, Path(slurm.environment["PREFECT_HOME"])) for path in top.rglob("*")]
     assert not [path for path in written if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
 

@@ -18,7 +18,7 @@ from senone.neural.training import Assessment, train
 from senone.rnnlm.settings import RnnLmSettings
 from senone.rnnlm.text import Text
 from senone.rnnlm.training import train_rnnlm
-from tests.senone.neural.test_training import SMALL, gain_over_one_frame, interrupt, material, speech
+from tests.senone.neural.test_training import SMALL, gain_over_one_frame, material, speech
 
 
 @pytest.fixture(autouse=True)
@@ -105,13 +105,12 @@ def test_ranks_that_each_hold_their_own_speech_resume_what_one_began(tmp_path):
         lesson = replace(material(speech(1)), examples=examples)
         return train_network(settings, lesson, tmp_path, reports.append), reports
 
-    settings, begun = TdnnSettings(**SMALL | {"epochs": 8}), []
-    interrupt(settings, tmp_path, epoch=2)
-    with suppress(ZeroDivisionError):
+    settings, begun = TdnnSettings(**SMALL | {"epochs": 5}), []
+    with pytest.raises(ZeroDivisionError):  # After the first epoch.
         train_network(settings, material(speech(20)), tmp_path, lambda report: begun.append(report) or 1 / 0)
     scorer, reports = together(2, work)[0].result()
     assert reports[0] == begun[0]  # With its timing.
-    assert len(reports) == 8
+    assert len(reports) == 5
     assert gain_over_one_frame(scorer) > 0.1
 
 
