@@ -18,9 +18,9 @@ from senone.dtw.settings import Warping
 from senone.dtw.templates import evenly
 from senone.dtw.warping import all_pairs
 from senone.features.context import delta_projection, splice
+from senone.features.recordings import read_recording
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
-from senone.transcription.recordings import read_recording
 
 _BANDS = (5, 15, None)
 

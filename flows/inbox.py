@@ -12,10 +12,10 @@ from flows.environment import locate
 from flows.parameters import Place
 from flows.recipe import DEFAULT_WORKSPACE
 from flows.server.orphans import watched
-from senone.corpus.problems import Problems
 from senone.errors import InputError
 from senone.files import write_atomically
 from senone.model import ModelCard
+from senone.problems import Problems
 from senone.transcription.inputs import audio_within
 from senone.urls import listing_once
 from storage.cleanup import pin

@@ -10,7 +10,7 @@ from flows.names import NGRAM, RNNLM
 from flows.recipe import DEFAULT_SYSTEMS, Recipe
 from senone.corpus.load import Corpus
 from senone.errors import InputError
-from senone.features.front_end import FrontEndSettings
+from senone.front_end import FrontEndSettings
 from senone.hmm.model import Hmm
 from senone.language.extension import read_lexicon_for
 from senone.language.vocabulary import load_words

@@ -7,7 +7,7 @@ from flows.decoding import LanguageModels, wire_lattices, wire_score, wire_union
 from flows.direct import wire_direct_lattices
 from flows.results import Promotion
 from flows.wiring import Pending, Wiring
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.model import RESCORING_FILES, ModelCard, member_folder
 from storage.promotion import CURRENT, current_model, promote
 from storage.workspace import Artifact, Workspace

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flows.wiring import Acoustics, Wiring
 from senone.errors import InputError
-from senone.features.front_end import FrontEnd, FrontEndSettings
+from senone.front_end import FrontEnd, FrontEndSettings
 from senone.model import ModelCard, member_folder
 from senone.sgmm.scorer import BACKGROUND, DESCRIPTION_FILE, SHARED_FILE, Sgmm
 from senone.sgmm.settings import SgmmSettings

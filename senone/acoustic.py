@@ -4,45 +4,23 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from senone.arrays import Floats
-from senone.features.front_end import FrontEnd
 from senone.files import write_atomically
+from senone.front_end import FrontEnd
 from senone.gmm.adaptation import Adapter
 from senone.gmm.mixtures import Mixtures
 from senone.gmm.normalisation import Normaliser
 from senone.gmm.settings import Adaptation
-from senone.gmm.vtln import warp_matrices
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm
-from senone.search.pronunciations import Usage
+from senone.hmm.scores import Scorer
+from senone.language.lexicon import Usage
 from senone.settings import Settings
 
 if TYPE_CHECKING:
     from senone.sgmm.adaptation import VectorAdapter
-
-
-class Scorer(Protocol):
-    @property
-    def kind(self) -> str:
-        """What `acoustic.json` calls it, and `_load_scorer` knows it by."""
-
-    @property
-    def num_parameters(self) -> int: ...
-
-    @property
-    def subsampling(self) -> int:
-        """The frames that one row of scores, and so one step of the search, stands for."""
-
-    @property
-    def context(self) -> tuple[int, int]:
-        """The frames before and after that a row depends on."""
-
-    def scores(self, frames: Floats) -> Floats:
-        """(T, D) to (ceil(T / subsampling), senones) float32 log-likelihoods, up to a constant a row."""
-
-    def save(self, folder: Path) -> None: ...
 
 
 class _Description(Settings):
@@ -81,7 +59,7 @@ class AcousticModel:
 
             assert isinstance(self.scorer, Sgmm)
             return VectorAdapter(self.scorer, Adapter(None, self.hmm.tree, self.guide, self.unadapted or self.guide))
-        warps = warp_matrices(self.front_end) if self.adaptation == "vtln" else None
+        warps = self.front_end.warps() if self.adaptation == "vtln" else None
         return Adapter(warps, self.hmm.tree, self.mixtures, self.unadapted or self.mixtures)
 
     def fit_transform(

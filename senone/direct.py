@@ -7,12 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senone.arrays import Floats, Ints, offsets_of
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.language.acceptor import EPSILON
 from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Lattice
 from senone.long_decoding import SpeakerDecoder
-from senone.model import DirectKind
 from senone.plotting import Picture
 
 
@@ -30,17 +29,6 @@ class DirectModel(Protocol):
 
     def picture(self, raw: Floats, vocabulary: Vocabulary) -> Picture:
         """How the words that it finds line up with one utterance's raw frames."""
-
-
-def load_direct(kind: DirectKind, folder: Path) -> DirectModel:
-    if kind == "dtw":
-        from senone.dtw.model import TemplateModel
-
-        return TemplateModel.load(folder)
-
-    from senone.attention.model import AttentionModel
-
-    return AttentionModel.load(folder)
 
 
 class Hypothesis(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Protocol
 import numpy as np
 
 from senone.arrays import Floats, offsets_of
-from senone.features.front_end import FrontEnd
+from senone.features.pauses import cut_at_pauses, is_long
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
+from senone.front_end import FrontEnd
 from senone.lattice.lattice import Lattice
-from senone.transcription.pauses import cut_at_pauses, is_long
-from senone.transcription.room_tone import RoomTone
+from senone.room_tone import RoomTone
 
 Speaker = tuple[bool, Sequence[Floats]]  # Whether the corpus names one, and the raw (frames, dimension) utterances.
 Piece = tuple[Floats, bool]  # Raw frames, and whether they were cut from a longer recording.

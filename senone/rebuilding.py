@@ -13,9 +13,10 @@ from senone.language.arpa import read_arpa
 from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
 from senone.language.lexicon import Lexicon
 from senone.language.ngram import NgramModel
-from senone.language.preparation import decoding_graph, prepare_vocabulary
+from senone.language.preparation import prepare_vocabulary
 from senone.language.vocabulary import Vocabulary
 from senone.model import GRAPH_FILE, NEURAL_FILES, RESCORING_FILES, ModelCard, member_folder
+from senone.search.decoding_graph import decoding_graph
 from senone.search.graph import Graph
 from senone.tensors import save_record
 from senone.transcription.loading import reading_model

@@ -14,10 +14,14 @@ from senone.acoustic import AcousticModel
 from senone.corpus.long_recordings import LONGEST_UNCUT_SECONDS
 from senone.corpus.records import Seconds, Utterance
 from senone.decoder import Decoder
-from senone.direct import DirectModel, load_direct
+from senone.direct import DirectModel
+from senone.direct_models import load_direct
 from senone.errors import InputError
-from senone.features.front_end import FrontEnd
+from senone.features.joint import JointExtractor
+from senone.features.pauses import is_long
+from senone.features.recordings import Audio, Recording, read_recording
 from senone.features.spectral import FeatureExtractor
+from senone.front_end import FrontEnd
 from senone.language.vocabulary import Vocabulary, load_words
 from senone.lattice.combination import combine
 from senone.lattice.lattice import Lattice
@@ -27,18 +31,15 @@ from senone.long_decoding import LongDecoder, Piece, SpeakerDecoder, in_pieces
 from senone.model import GRAPH_FILE, RESCORING_FILES, ModelCard, member_folder
 from senone.plotting import Picture
 from senone.rescorers import LatticeRescorer, load_rescorer
+from senone.room_tone import RoomTone
 from senone.search.engines import choose_engine
 from senone.search.graph import Graph
 from senone.search.loops import repeat_sentences
 from senone.tensors import load_record
 from senone.transcription.alternatives import check_count, join_alternatives
 from senone.transcription.batch import by_speaker, in_threads
-from senone.transcription.joint import JointExtractor
 from senone.transcription.loading import reading_model
-from senone.transcription.pauses import is_long
-from senone.transcription.recordings import Audio, Recording, read_recording
 from senone.transcription.records import Alternative, Span, Transcript
-from senone.transcription.room_tone import RoomTone
 from senone.urls import as_folder, as_path
 
 File = str | PathLike[str]

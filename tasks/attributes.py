@@ -10,8 +10,8 @@ from senone.attributes.detectors import Detectors, Form
 from senone.attributes.settings import AttributeSettings, Inputs
 from senone.attributes.table import Table, targets_for
 from senone.features.cmvn import Cmvn
-from senone.features.front_end import FrontEnd
 from senone.features.settings import CmvnSettings
+from senone.front_end import FrontEnd
 from senone.hmm.model import Hmm
 from senone.listing import warn_of
 from senone.tandem.projection import chosen_columns, principal_components

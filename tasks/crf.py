@@ -6,7 +6,7 @@ from senone.crf.model import Weights, choose_pairs, make_hmm
 from senone.crf.scorer import CrfScorer
 from senone.crf.settings import CrfSettings
 from senone.crf.training import fit_weights, survey_sums
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.hmm.model import Hmm
 from senone.sums import Sums
 from storage.workspace import Artifact

@@ -1,6 +1,6 @@
 """The stage `decode/SYSTEM/SPLIT`."""
 
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.search.settings import SearchSettings
 from storage.workspace import Artifact
 from tasks.job import Job, Summary

@@ -8,7 +8,7 @@ from senone.dtw.settings import DtwSettings
 from senone.dtw.templates import choose_examples
 from senone.errors import InputError
 from senone.features.context import delta_projection
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.language.vocabulary import load_words
 from senone.listing import warn_of
 from storage.checkpoints import new_folder

@@ -6,8 +6,8 @@ import numpy as np
 
 from senone.errors import InputError
 from senone.features.cmvn import fit_cmvn
-from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FeatureSettings
+from senone.front_end import FrontEnd, FrontEndSettings
 from senone.urls import each_file
 from storage.digests import digest_of
 from storage.features import read_recordings

@@ -9,8 +9,8 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.errors import InputError
 from senone.features.context import delta_projection
-from senone.features.front_end import FrontEnd
 from senone.files import copy_file
+from senone.front_end import FrontEnd
 from senone.gmm.affine import fit_mllt
 from senone.gmm.lda import fit_lda
 from senone.gmm.mixtures import Mixtures
@@ -19,11 +19,11 @@ from senone.gmm.settings import GmmSettings, MonoSettings
 from senone.gmm.update import reestimate, split, transform_gaussians
 from senone.hmm.model import Hmm, estimate_transitions
 from senone.hmm.phones import SILENCE
+from senone.hmm.tree import monophone_tree
+from senone.language.lexicon import Usage
 from senone.listing import first_few
-from senone.search.pronunciations import Usage
 from senone.tensors import load_record, save_record
 from senone.tree.grow import grow_tree
-from senone.tree.tree import monophone_tree
 from senone.urls import each_file
 from storage.checkpoints import load_checkpoint, new_folder, save_checkpoint
 from storage.features import read_lengths

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from senone.corpus.records import Seconds, Utterance
-from senone.hmm.suspects import standard_scores
+from senone.gmm.suspects import standard_scores
 from senone.model import ModelCard
 from senone.scoring.alignment import Pair
 from senone.scoring.errors import Alignments, align_all, commonest_confusions, utterance_errors

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from senone.errors import InputError
-from senone.features.front_end import Estimate, FrontEnd
+from senone.front_end import Estimate, FrontEnd
 from senone.gmm.mixtures import Mixtures
 from senone.ivector.extractor import Extractor
 from senone.ivector.observations import fit_basis

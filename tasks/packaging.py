@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from senone.features.front_end import FrontEnd
 from senone.files import copy_file
+from senone.front_end import FrontEnd
 from senone.lattice.settings import DecisionSettings
 from senone.model import (
     NEURAL_FILES,

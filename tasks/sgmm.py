@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from senone.acoustic import AcousticModel
-from senone.features.front_end import FrontEnd
 from senone.files import copy_file
+from senone.front_end import FrontEnd
 from senone.gmm.mixtures import Mixtures
 from senone.gmm.settings import GmmSettings
 from senone.gmm.update import reestimate

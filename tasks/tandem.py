@@ -1,6 +1,6 @@
 """The stage `train/tandem`."""
 
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.tandem.settings import TandemSettings
 from storage.workspace import Artifact
 from tasks.attributes import from_raw_frames

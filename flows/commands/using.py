@@ -85,7 +85,7 @@ def load_aligner(
 ) -> tuple["Aligner", list["Utterance"]]:
     with starting():
         from senone.alignment.aligner import Aligner
-        from senone.corpus.problems import Problems
+        from senone.problems import Problems
         from senone.transcription.inputs import read_corpus
 
     load_card(model := _single(model)).require_hmms("alignment")
@@ -107,10 +107,10 @@ def _single(model: Path) -> Path:
 
 def _own_lexicon(model: Path, corpus: Path) -> Path | None:
     """The lexicon that lies with a corpus, unless it was written for other phones than the model's."""
-    from senone.corpus.problems import Problems
     from senone.corpus.resources import find_resources
     from senone.hmm.model import Hmm
     from senone.language.extension import read_lexicon_for
+    from senone.problems import Problems
     from senone.transcription.loading import reading_model
 
     if path := find_resources([corpus], Problems())["lexicon"]:
@@ -143,7 +143,7 @@ class Failures:
     def find(self, paths: list[Path], speaker: str | None, allow_commands: bool) -> list["Utterance"]:
         from dataclasses import replace
 
-        from senone.corpus.problems import Problems
+        from senone.problems import Problems
         from senone.transcription.inputs import find_recordings
 
         problems = Problems()

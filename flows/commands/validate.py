@@ -20,7 +20,7 @@ def validate(
 ) -> None:
     """Report every problem of a corpus at once. Fails if one of them would stop training."""
     from senone.corpus.settings import CorpusSettings
-    from senone.corpus.validate import validate_corpus
+    from senone.validation import validate_corpus
 
     found = validate_corpus(corpus, CorpusSettings(allow_commands=allow_commands))
     errors = sum(problem.fatal for problem in found.problems)

@@ -14,6 +14,8 @@ from senone.arrays import Floats, Ints, offsets_of
 from senone.corpus.checks import MAX_WORDS
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
+from senone.features.pauses import is_long
+from senone.features.recordings import Recording
 from senone.features.spectral import FeatureExtractor
 from senone.gmm.adaptation import ENOUGH_FRAMES
 from senone.gmm.affine import apply_affine
@@ -22,13 +24,11 @@ from senone.hmm.phones import FIRST, POSITIONS, SILENCE, SILENCE_NAME
 from senone.language.extension import describe_words, extend_lexicon, read_lexicon_for, trained_lexicon
 from senone.language.lexicon import Lexicon, read_lexicon
 from senone.model import ModelCard
+from senone.room_tone import RoomTone
 from senone.text import UNKNOWN_WORD
 from senone.transcription.batch import by_speaker, in_threads
 from senone.transcription.loading import reading_model
-from senone.transcription.pauses import is_long
-from senone.transcription.recordings import Recording
 from senone.transcription.records import Span
-from senone.transcription.room_tone import RoomTone
 
 _ADAPTATION_PASSES = 2
 

@@ -14,17 +14,17 @@ from rapidfuzz.distance import Levenshtein
 from senone.acoustic import AcousticModel
 from senone.arrays import Floats
 from senone.decoder import Decoder
+from senone.features.pauses import cut_at_pauses
 from senone.language.kneser_ney import estimate_ngram
 from senone.language.lexicon import Lexicon
-from senone.language.preparation import decoding_graph
 from senone.language.settings import NgramSettings
 from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Weights
 from senone.lattice.mbr import timed_words
+from senone.search.decoding_graph import decoding_graph
 from senone.search.loops import repeat_sentences
 from senone.search.settings import SearchSettings
 from senone.text import is_marker
-from senone.transcription.pauses import cut_at_pauses
 
 _SEARCH = {"engine": "native", "beam": 16, "lattice_beam": 1}
 _MATCHES = 3  # On each side of a cut.

@@ -9,7 +9,7 @@ from senone.alignment.aligner import Aligned, Aligner
 from senone.alignment.stretch import EXTRA
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
-from senone.transcription.recordings import read_recording
+from senone.features.recordings import read_recording
 from senone.transcription.records import Span
 
 MISMATCHES_FILE, MISMATCH_COLUMNS = "mismatches.tsv", ("id", "start", "end", "mismatch", "words")

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import AcousticModel, Scorer
+from senone.acoustic import AcousticModel
 from senone.arrays import Floats, Ints, offsets_of
 from senone.hmm.alignment import Alignment
 from senone.hmm.phones import GARBAGE, GARBAGE_NAME, POSITIONS, SILENCE_NAME
+from senone.hmm.scores import Scorer
 from senone.language.acceptor import EPSILON, WordAcceptor, transcript_acceptor
 from senone.language.lexicon import Lexicon, Pronunciation
-from senone.language.preparation import decoding_graph
 from senone.language.vocabulary import Vocabulary
+from senone.search.decoding_graph import decoding_graph
 from senone.search.native import BeamSearch
 from senone.search.settings import Beams
 from senone.search.subsampling import path_by_frame

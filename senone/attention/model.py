@@ -15,12 +15,12 @@ from senone.attention.search import LANGUAGE_WEIGHT, SymbolSearch
 from senone.attention.settings import AttentionSearchSettings
 from senone.attention.symbols import END
 from senone.direct import Hypothesis, lattice_from
-from senone.features.front_end import FrontEnd
 from senone.files import write_atomically
+from senone.front_end import FrontEnd
+from senone.language.lexicon import Usage
 from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Lattice
 from senone.plotting import Picture
-from senone.search.pronunciations import Usage
 from senone.settings import Settings
 
 _DESCRIPTION_FILE, _WEIGHTS_FILE = "attention.json", "attention.safetensors"

@@ -11,10 +11,11 @@ from senone.attention.settings import AttentionSearchSettings
 from senone.attention.symbols import END, symbols_of
 from senone.hmm.phones import SILENCE
 from senone.language.acceptor import EPSILON
+from senone.language.lexicon import Usage
 from senone.language.vocabulary import Vocabulary
 from senone.search.homophones import prefer_common_homophones
 from senone.search.phone_graph import NO_PHONE, PhoneGraph, build_phone_graph
-from senone.search.pronunciations import Usage, compile_lexicon
+from senone.search.pronunciations import compile_lexicon
 
 LANGUAGE_WEIGHT = 0.5  # Of the graph's costs against the generator's, in the search. Dev chooses the final one.
 _NEVER = 1e-30

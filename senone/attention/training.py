@@ -24,7 +24,7 @@ from senone.attention.phrases import (
 from senone.attention.settings import AttentionSettings
 from senone.errors import InputError
 from senone.features.context import delta_projection, splice
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.neural.augmentation import Spectrum, augment
 from senone.neural.checkpoints import EpochReport
 from senone.neural.examples import Example, split_held_out

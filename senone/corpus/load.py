@@ -13,13 +13,13 @@ from senone.corpus.layouts.discover import find_root, read_layout
 from senone.corpus.layouts.reader import NOT_DATA, Reading, Splits
 from senone.corpus.long_recordings import find_long
 from senone.corpus.names import name_utterances
-from senone.corpus.problems import Problem, Problems, ProblemsError
 from senone.corpus.records import SPLITS, Seconds, Unit, Utterance
 from senone.corpus.resources import find_resources
 from senone.corpus.settings import CorpusSettings
 from senone.corpus.splits import hold_out
 from senone.errors import InputError
 from senone.files import list_ahead
+from senone.problems import Problem, Problems, ProblemsError
 from senone.urls import Url, listing_once
 
 MAX_DEFAULT_RATE = 16000  # Speech has little to add above 8 kHz.

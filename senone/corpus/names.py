@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from senone.corpus.layouts.reader import Splits, clean_name
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
+from senone.problems import Problems
 
 
 def name_utterances(splits: Splits, problems: Problems) -> Splits:

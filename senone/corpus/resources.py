@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
-from senone.corpus.problems import Problems
+from senone.problems import Problems
 
 # For each resource, patterns in order of preference, matched in lower case and without ".gz".
 PATTERNS = {

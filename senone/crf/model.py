@@ -20,7 +20,7 @@ import numpy as np
 from senone.arrays import Floats, Ints, rows_of
 from senone.hmm.model import Hmm, Transitions
 from senone.hmm.phones import SILENCE
-from senone.tree.tree import LEFT, Tree, monophone_tree
+from senone.hmm.tree import LEFT, Tree, monophone_tree
 
 FIRST, LATER = range(2)  # A label is a phone and one of these: which of its frames this is.
 REACH = 3  # Transition features see the frame this far before a boundary, and this far after it.

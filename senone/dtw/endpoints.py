@@ -3,8 +3,8 @@
 import numpy as np
 
 from senone.arrays import Floats, Ints
+from senone.features.pauses import loudness
 from senone.features.settings import FeatureSettings
-from senone.transcription.pauses import loudness
 
 _SMOOTHING_SECONDS, _MARGIN_SECONDS = 0.05, 0.06  # The margin keeps weak consonants.
 _STEADY_DB, _STEADY_SECONDS = 4, 0.4  # What varies less for so long is noise.

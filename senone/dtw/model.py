@@ -18,8 +18,8 @@ from senone.dtw.settings import DtwSettings, Warping
 from senone.dtw.templates import evenly
 from senone.dtw.warping import TemplateBank, warp
 from senone.errors import InputError
-from senone.features.front_end import FrontEnd
 from senone.files import write_atomically
+from senone.front_end import FrontEnd
 from senone.language.vocabulary import Vocabulary
 from senone.lattice.lattice import Lattice
 from senone.plotting import Picture

@@ -5,7 +5,7 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.gmm.mixtures import Mixtures
-from senone.search.scores import LinearScores
+from senone.hmm.scores import LinearScores
 from senone.sums import Sums
 
 _BLOCK_FRAMES = 1024

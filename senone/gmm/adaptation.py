@@ -8,7 +8,7 @@ from senone.gmm.affine import apply_affine, expected_stats, fmllr_stats, maximis
 from senone.gmm.mixtures import Mixtures
 from senone.gmm.vtln import choose_warp
 from senone.hmm.alignment import Alignment
-from senone.tree.tree import Tree
+from senone.hmm.tree import Tree
 
 ENOUGH_FRAMES = 12_000  # More speech than this changes a transform no further.
 _PRIOR_FRAMES = 200

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from senone.arrays import Floats, Ints
-from senone.search.scores import VECTOR_WIDTH, LinearScores
+from senone.hmm.scores import VECTOR_WIDTH, LinearScores
 from senone.tensors import load_record, save_record
 
 _BLOCK_FRAMES = 128

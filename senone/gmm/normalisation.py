@@ -16,8 +16,8 @@ from senone.gmm.affine import apply_affine, identity_affine
 from senone.gmm.lda import fit_lda, lda_sums
 from senone.gmm.mixtures import Gaussians, Mixtures
 from senone.hmm.alignment import Alignment
+from senone.hmm.tree import Tree
 from senone.tensors import load_record, save_record
-from senone.tree.tree import Tree
 
 TARGET_FILE = "fmllr_target.safetensors"
 _DIRECTIONS = 16

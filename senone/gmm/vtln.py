@@ -3,7 +3,8 @@
 import numpy as np
 
 from senone.arrays import Floats, Ints
-from senone.features.front_end import FrontEnd
+from senone.features.cmvn import Cmvn
+from senone.features.settings import FeatureSettings
 from senone.features.spectral import cepstral_matrix, mel, mel_edges
 from senone.gmm.mixtures import Mixtures
 
@@ -11,15 +12,14 @@ WARPS = np.linspace(0.8, 1.2, 21)
 _KNEE = 0.8  # Above this share of the band, the warp bends so that the top stays where it is.
 
 
-def warp_matrices(front_end: FrontEnd) -> Floats:
+def warp_matrices(features: FeatureSettings, sample_rate: int, cmvn: Cmvn, dimension: int) -> Floats:
     """(warps, D, D) for frames of cepstra and their deltas. Each undoes formants that are `warp` times too high."""
-    features = front_end.settings.features
-    edges = mel_edges(features, front_end.settings.sample_rate)
+    edges = mel_edges(features, sample_rate)
     hertz = 700 * np.expm1(edges / 1127)
     forward = cepstral_matrix(features) if features.kind == "mfcc" else np.eye(features.mel_bins)
     first = features.energy and features.kind == "fbank"
     spectral = slice(first, first + forward.shape[1])
-    deviations = np.sqrt(np.diag(front_end.cmvn.within))
+    deviations = np.sqrt(np.diag(cmvn.within))
     orders, bins = np.arange(features.mel_bins), np.arange(features.mel_bins)
     to_cosines = np.linalg.inv(np.cos(np.pi / len(bins) * np.outer(orders, bins + 0.5)))
     matrices = []
@@ -32,7 +32,7 @@ def warp_matrices(front_end: FrontEnd) -> Floats:
         matrix[spectral, spectral] = np.linalg.pinv(forward) @ resampling @ forward
         if features.energy:
             matrix[0] = matrix[:, 0] = np.eye(features.dimension)[0]
-        matrices.append(np.kron(np.eye(front_end.dimension // len(matrix)), deviations[:, None] * matrix / deviations))
+        matrices.append(np.kron(np.eye(dimension // len(matrix)), deviations[:, None] * matrix / deviations))
     return np.array(matrices, dtype=np.float32)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from senone.arrays import Bools, Ints, offsets_of, rows_of
 from senone.hmm.phones import GARBAGE, POSITIONS, SILENCE
-from senone.tree.tree import Tree, senones_of
+from senone.hmm.tree import Tree, senones_of
 
 
 class Alignment(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 from senone.arrays import Floats, Ints
 from senone.files import write_atomically
 from senone.hmm.alignment import Alignment
+from senone.hmm.tree import Tree
 from senone.sums import Sums
 from senone.tensors import load_record, save_record
-from senone.tree.tree import Tree
 
 
 class Transitions(NamedTuple):

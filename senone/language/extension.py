@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from senone.corpus.problems import Problems
 from senone.errors import InputError
-from senone.language.lexicon import Lexicon, Pronunciation, build_lexicon, read_entries, read_lexicon
+from senone.language.lexicon import Lexicon, Pronunciation, Usage, build_lexicon, read_entries, read_lexicon
 from senone.language.pronounce import complete_lexicon
 from senone.language.vocabulary import pronounceable
 from senone.listing import first_few
-from senone.search.pronunciations import Usage
+from senone.problems import Problems
 from senone.text import is_marker
 
 _SAMPLE_WORDS = 200

@@ -3,12 +3,13 @@
 import re
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from senone.corpus.problems import Problems
 from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
+from senone.problems import Problems
 from senone.text import SENTENCE_MARKS, is_marker, normalise_word, read_lines
 
 MAX_PHONES = 200  # In one pronunciation.
@@ -35,6 +36,8 @@ class Pronunciation:
 
 
 Lexicon = dict[str, tuple[Pronunciation, ...]]  # Words are normalised and sorted; the likeliest pronunciation is first.
+# How often each (word, phones joined by spaces, followed by silence) was aligned. The word "" starts an utterance.
+Usage = Counter[tuple[str, str, bool]]
 
 
 def read_lexicon(path: Path) -> Lexicon:

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from senone.corpus.problems import Problems
 from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
 from senone.language.lexicon import Lexicon, Pronunciation, read_entries, read_lexicon
 from senone.language.pronounce import complete_lexicon
+from senone.problems import Problems
 from senone.text import UNKNOWN_WORD, is_marker
 
 

@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from senone.arrays import Floats, Ints, offsets_of, rows_of
 from senone.hmm.alignment import Alignment
+from senone.hmm.tree import Tree
 from senone.search.graph import expand_phones
 from senone.search.phone_graph import PhoneGraph
-from senone.tree.tree import Tree
 
 _MOST_HISTORIES = 1500  # Of two phones or more. The cost of a frame grows with this.
 _MIXING_STEPS = 100

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from senone.acoustic import Scorer
 from senone.arrays import Bools, Floats, Ints, offsets_of, ranges_of
 from senone.gmm.mixtures import Mixtures
 from senone.hmm.alignment import Alignment, even_runs
 from senone.hmm.model import Hmm
 from senone.hmm.phones import SILENCE
+from senone.hmm.scores import TABLE, Scorer
 from senone.language.acceptor import transcript_acceptor
-from senone.language.lexicon import Lexicon
+from senone.language.lexicon import Lexicon, Usage
 from senone.search.graph import Graph, build_graph
 from senone.search.native import BeamSearch
-from senone.search.pronunciations import Pronunciations, Usage, compile_lexicon
-from senone.search.scores import TABLE
+from senone.search.pronunciations import Pronunciations, compile_lexicon
 from senone.search.settings import Beams
 from senone.search.subsampling import path_by_frame, step_offsets
 from senone.search.trellis import alignment_of

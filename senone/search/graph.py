@@ -7,10 +7,10 @@ import numpy as np
 
 from senone.arrays import Floats, Ints
 from senone.hmm.phones import POSITIONS, SILENCE
+from senone.hmm.tree import Tree, senone_of
 from senone.language.acceptor import EPSILON, WordAcceptor
 from senone.search.phone_graph import NO_PHONE, PhoneGraph, build_phone_graph
 from senone.search.pronunciations import Pronunciations
-from senone.tree.tree import Tree, senone_of
 
 
 class Graph(NamedTuple):

@@ -7,8 +7,7 @@ import numpy as np
 
 from senone.arrays import rows_of
 from senone.language.acceptor import WordAcceptor
-from senone.language.lexicon import Lexicon
-from senone.search.pronunciations import Usage
+from senone.language.lexicon import Lexicon, Usage
 
 _MOST_COST = 1.0  # It only has to break a tie, and like a pronunciation's cost it stays when lattices are rescored.
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from senone.arrays import Bools, Floats, Ints
 from senone.hmm.model import Transitions
+from senone.hmm.scores import TABLE, LinearScores
 from senone.search.graph import Graph
-from senone.search.scores import TABLE, LinearScores
 from senone.search.settings import Beams
 from senone.search.trellis import Trellis
 

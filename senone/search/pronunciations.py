@@ -1,6 +1,5 @@
 """A lexicon as arrays, with the pronunciation and silence probabilities that alignments teach."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,10 +10,7 @@ from senone.arrays import Floats, Ints, offsets_of
 from senone.errors import InputError
 from senone.hmm.alignment import Alignment
 from senone.hmm.phones import ALONE, FIRST, INNER, LAST, POSITIONS, SILENCE, SILENCE_NAME
-from senone.language.lexicon import Lexicon
-
-# How often each (word, phones joined by spaces, followed by silence) was aligned. The word "" starts an utterance.
-Usage = Counter[tuple[str, str, bool]]
+from senone.language.lexicon import Lexicon, Usage
 
 _SILENCE_PRIOR_COUNT = 4  # A word's own pauses outweigh those of all words after this many occurrences.
 

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.acoustic import Scorer
 from senone.arrays import Floats, Ints, offsets_of, rows_of
 from senone.gmm.mixtures import Mixtures
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, Transitions
 from senone.hmm.phones import POSITIONS, SILENCE
+from senone.hmm.scores import TABLE, LinearScores, Scorer
 from senone.language.acceptor import WordAcceptor
-from senone.language.lexicon import Lexicon
+from senone.language.lexicon import Lexicon, Usage
 from senone.search.graph import Graph, build_graph
 from senone.search.native import BeamSearch
-from senone.search.pronunciations import Usage, compile_lexicon
-from senone.search.scores import TABLE, LinearScores
+from senone.search.pronunciations import compile_lexicon
 from senone.search.settings import Beams
 from senone.search.trellis import Trellis, count_frames
 from senone.sequence.lattice import NO_CELL, Paths, StateLattice

@@ -5,10 +5,10 @@ import numpy as np
 from senone.arrays import Floats, Ints, offsets_of, rows_of, sum_rows
 from senone.gmm.update import choose_splits
 from senone.hmm.phones import SILENCE
+from senone.hmm.tree import Tree
 from senone.sgmm.model import Subspace, Substates, log_weights, weights_from
 from senone.sums import Sums
 from senone.tree.roots import senone_roots
-from senone.tree.tree import Tree
 
 PRIOR_FRAMES = 8  # Of the average of its phone's state, in each substate's vector.
 _WEIGHT_PRIOR_FRAMES = 5

@@ -8,6 +8,7 @@ import numpy as np
 from senone.arrays import Floats, Ints
 from senone.corpus.records import Seconds
 from senone.errors import InputError
+from senone.features.recordings import Framer, mono_samples
 from senone.hmm.phones import SILENCE
 from senone.language.acceptor import EPSILON
 from senone.recognizer import Decoded, Recognizer
@@ -15,7 +16,6 @@ from senone.search.native import BeamSearch
 from senone.search.subsampling import lattice_by_frame, path_by_frame
 from senone.search.trellis import lattice_of
 from senone.streaming.scores import OnlineScorer
-from senone.transcription.recordings import Framer, mono_samples
 from senone.transcription.records import Span
 
 MIN_PAUSE, MAX_PAUSE = 0.1, 10.0

@@ -11,7 +11,7 @@ import numpy as np
 from senone.arrays import Floats
 from senone.corpus.audio import resampled
 from senone.errors import InputError
-from senone.transcription.recordings import check_sample_rate, mono_samples
+from senone.features.recordings import check_sample_rate, mono_samples
 
 _MAX_READ_BYTES = 1 << 16
 _BLOCK_SECONDS = 0.05

@@ -9,8 +9,8 @@ from senone.corpus.checks import Headers
 from senone.corpus.records import Utterance
 from senone.corpus.sharding import plan_shards, speaker_groups
 from senone.errors import InputError
+from senone.features.recordings import Recording, read_recording
 from senone.features.spectral import FeatureExtractor
-from senone.transcription.recordings import Recording, read_recording
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -9,10 +9,10 @@ from pathlib import Path
 from senone.corpus.audio import AUDIO_SUFFIXES
 from senone.corpus.layouts.reader import NOT_DATA, Reading, clean_name, is_file
 from senone.corpus.names import name_utterances
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.corpus.settings import CorpusSettings
 from senone.files import list_ahead, walk
+from senone.problems import Problems
 from senone.urls import Url, listing_once
 
 _MANIFESTS = (".tsv", ".csv", ".jsonl", ".json", ".ndjson", ".gz")

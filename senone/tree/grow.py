@@ -7,10 +7,10 @@ import numpy as np
 
 from senone.arrays import Bools, Floats, Ints, sum_rows
 from senone.hmm.phones import GARBAGE, POSITIONS
+from senone.hmm.tree import LEFT, POSITION, RIGHT, Tree, monophone_tree
 from senone.sums import Sums
 from senone.tree.questions import find_questions
 from senone.tree.stats import contexts_of, pooled_likelihood, variance_floor
-from senone.tree.tree import LEFT, POSITION, RIGHT, Tree, monophone_tree
 
 
 class _Split(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senone.arrays import Ints
-from senone.tree.tree import Tree
+from senone.hmm.tree import Tree
 
 
 def senone_roots(tree: Tree) -> Ints:

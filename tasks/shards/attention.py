@@ -9,8 +9,8 @@ import numpy as np
 
 from senone.acoustic import load_usage
 from senone.attention.settings import AttentionSearchSettings, AttentionSettings
-from senone.features.front_end import FrontEnd
 from senone.features.settings import CmvnSettings
+from senone.front_end import FrontEnd
 from senone.hmm.model import Hmm
 from senone.neural.examples import Example
 from storage.alignments import read_alignment

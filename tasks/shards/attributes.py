@@ -7,7 +7,7 @@ import numpy as np
 
 from senone.attributes.settings import AttributeSettings
 from senone.attributes.table import Targets
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.hmm.model import Hmm
 from senone.hmm.phones import POSITIONS
 from senone.neural.examples import Example

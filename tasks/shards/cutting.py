@@ -15,11 +15,11 @@ from senone.corpus.audio import read_audio
 from senone.corpus.checks import find_sample_fault
 from senone.corpus.records import Utterance
 from senone.errors import InputError
+from senone.features.recordings import read_recording
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.hmm.phones import GARBAGE_NAME, SILENCE_NAME
 from senone.language.lexicon import Lexicon, read_lexicon
-from senone.transcription.recordings import read_recording
 
 
 class Cut(NamedTuple):

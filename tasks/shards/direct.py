@@ -3,7 +3,7 @@
 from functools import lru_cache, partial
 from pathlib import Path
 
-from senone.direct import load_direct
+from senone.direct_models import load_direct
 from senone.language.vocabulary import Vocabulary
 from senone.long_decoding import LongDecoder
 from senone.model import DirectKind

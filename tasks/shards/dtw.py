@@ -14,7 +14,7 @@ from senone.dtw.sentences import lone_words, one_of, with_words
 from senone.dtw.settings import DtwSettings
 from senone.dtw.templates import PAUSE, Census, Example, aligned_examples, evenly
 from senone.errors import InputError
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.hmm.phones import SILENCE_NAME
 from senone.language.acceptor import EPSILON
 from senone.language.lexicon import read_lexicon

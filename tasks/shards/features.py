@@ -14,10 +14,10 @@ from senone.corpus.records import Utterance
 from senone.corpus.sharding import speaker_groups
 from senone.errors import InputError
 from senone.features.cmvn import cmvn_sums
+from senone.features.recordings import read_recording
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.sums import Sums
-from senone.transcription.recordings import read_recording
 from storage.digests import UNREADABLE
 from storage.features import FeatureShard, read_features, write_features
 

@@ -10,16 +10,16 @@ import numpy as np
 from senone.acoustic import AcousticModel
 from senone.arrays import Floats
 from senone.features.context import splice
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.adaptation import Transforms
 from senone.gmm.affine import apply_affine, identity_affine, mllt_sums
 from senone.gmm.lda import lda_sums
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, transition_sums
-from senone.language.lexicon import Lexicon, read_lexicon
+from senone.language.lexicon import Lexicon, Usage, read_lexicon
 from senone.search.aligner import align, flat_start, transcript_graph
-from senone.search.pronunciations import Usage, count_usage
+from senone.search.pronunciations import count_usage
 from senone.sums import Sums
 from senone.tensors import load_record, save_record
 from senone.tree.stats import triphone_sums

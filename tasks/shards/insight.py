@@ -16,11 +16,11 @@ from senone.arrays import Floats
 from senone.corpus.audio import read_audio
 from senone.corpus.records import Seconds, Utterance
 from senone.errors import InputError
+from senone.features.recordings import read_recording
 from senone.features.spectral import FeatureExtractor
 from senone.files import replacing
-from senone.hmm.suspects import measure_misfit
+from senone.gmm.suspects import measure_misfit
 from senone.language.lexicon import read_lexicon
-from senone.transcription.recordings import read_recording
 from senone.transcription.records import Span
 from senone.tree.roots import senone_roots
 from storage.alignments import read_alignment

@@ -15,11 +15,12 @@ from senone.language.kneser_ney import estimate_ngram
 from senone.language.lexicon import Lexicon, Pronunciation, read_lexicon, write_lexicon
 from senone.language.ngram import NgramModel, perplexity
 from senone.language.phone_transcripts import phone_lexicon
-from senone.language.preparation import decoding_graph, prepare_vocabulary
+from senone.language.preparation import prepare_vocabulary
 from senone.language.pronounce import complete_lexicon
 from senone.language.settings import NgramSettings
 from senone.language.vocabulary import Vocabulary, pronounceable
 from senone.model import GRAPH_FILE, NGRAM_FILE
+from senone.search.decoding_graph import decoding_graph
 from senone.tensors import save_record
 from senone.text import UNKNOWN_WORD, normalise, read_lines
 from storage.transcripts import write_words

@@ -12,17 +12,17 @@ import numpy as np
 
 from senone.acoustic import AcousticModel, load_usage
 from senone.arrays import Floats, Ints, offsets_of
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.gmm.normalisation import Normaliser, fit_normaliser, normalised
 from senone.hmm.alignment import Alignment
 from senone.hmm.model import Hmm, Transitions, estimate_transitions, transition_sums
+from senone.hmm.tree import Tree, monophone_tree
 from senone.language.lexicon import read_lexicon
 from senone.neural.examples import Example
 from senone.neural.settings import FrameRateSettings, NeuralSettings, SubsampledSettings
 from senone.search.aligner import align, transcript_graph
 from senone.sums import Sums
 from senone.tree.low_rate import count_fitting, phone_sums
-from senone.tree.tree import Tree, monophone_tree
 from storage.alignments import read_alignment, write_alignment
 from storage.features import read_ids, read_lengths
 from storage.transcripts import read_words

@@ -9,8 +9,8 @@ import numpy as np
 
 from senone.acoustic import AcousticModel
 from senone.arrays import Bools, Floats, Ints, offsets_of
-from senone.features.front_end import FrontEnd
 from senone.files import copy_file
+from senone.front_end import FrontEnd
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.adaptation import Transforms
 from senone.gmm.affine import apply_affine, identity_affine

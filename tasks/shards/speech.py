@@ -8,7 +8,7 @@ import numpy as np
 
 from senone.arrays import Floats, Ints, offsets_of
 from senone.corpus.sharding import speaker_groups
-from senone.features.front_end import FrontEnd
+from senone.front_end import FrontEnd
 from senone.hmm.alignment import Alignment
 from storage.features import read_features
 from storage.workspace import Artifact, part_name

@@ -18,8 +18,8 @@ from senone.acoustic import AcousticModel
 from senone.attributes.detectors import Detectors
 from senone.attributes.table import ARPABET
 from senone.errors import InputError
-from senone.features.front_end import FrontEnd
 from senone.features.settings import CmvnSettings
+from senone.front_end import FrontEnd
 from senone.streaming.scores import OnlineScorer
 from storage.features import read_features
 from tasks.shards.features import by_speaker

@@ -13,11 +13,11 @@ from flows.wiring import Wiring
 from senone.acoustic import AcousticModel
 from senone.alignment.aligner import Aligner
 from senone.errors import InputError
+from senone.features.recordings import read_recording
 from senone.recognizer import Recognizer
 from senone.search.aligner import best_paths
 from senone.search.native import BeamSearch
 from senone.streaming.scores import OnlineScorer
-from senone.transcription.recordings import read_recording
 from tasks.planner import Planner
 from tasks.shards.memory import forget_all
 

@@ -23,9 +23,9 @@ from senone.corpus.load import load_corpus
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
 from senone.features.cmvn import cmvn_sums, fit_cmvn
-from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FilterBankSettings
 from senone.features.spectral import FeatureExtractor
+from senone.front_end import FrontEnd, FrontEndSettings
 from senone.gmm.mixtures import Mixtures
 from senone.ivector.extractor import PERIOD, Extractor
 from senone.ivector.pseudo_speakers import pseudo_speakers
@@ -217,7 +217,7 @@ def test_a_front_end_without_ivectors_stores_and_loads_nothing_of_them(front_end
     assert sorted(path.name for path in tmp_path.iterdir()) == ["front_end.json", "front_end.safetensors"]
     assert set(json.loads((tmp_path / "front_end.json").read_bytes())) == {"sample_rate", "features", "cmvn"}
     script = (
-        "import sys, pathlib; from senone.features.front_end import FrontEnd;"
+        "import sys, pathlib; from senone.front_end import FrontEnd;"
         "FrontEnd.load(pathlib.Path(sys.argv[1])); print([name for name in sys.modules if 'ivector' in name])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "[]"

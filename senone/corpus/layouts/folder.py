@@ -11,11 +11,11 @@ from senone.corpus.audio import AUDIO_SUFFIXES
 from senone.corpus.layouts.reader import NOT_DATA, Reading, clean_name
 from senone.corpus.layouts.textgrid import read_textgrid
 from senone.corpus.layouts.timit import read_timit
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.corpus.resources import is_resource
 from senone.errors import InputError
 from senone.files import WORKSPACE_MARKER, walk
+from senone.problems import Problems
 from senone.text import normalise, read_lines
 
 # Best first. Those that cannot be decoded are paired too, so that the user is told why.

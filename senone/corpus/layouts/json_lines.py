@@ -9,7 +9,7 @@ from typing import Any
 
 from senone.corpus.layouts.manifest import Row, match_columns, read_rows
 from senone.corpus.layouts.reader import Reading, Splits
-from senone.corpus.problems import Problems
+from senone.problems import Problems
 from senone.text import read_lines
 
 Record = dict[str, Any]

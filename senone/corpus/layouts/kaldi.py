@@ -9,9 +9,9 @@ from typing import NamedTuple
 from senone.corpus.audio import probe
 from senone.corpus.layouts.commands import understand
 from senone.corpus.layouts.reader import Reading, clean_name, find_file, locate, parse_channel, parse_end, parse_seconds
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.errors import InputError
+from senone.problems import Problems
 from senone.stores import without_credentials
 from senone.text import normalise, read_lines
 from senone.urls import Url, as_path

@@ -7,8 +7,8 @@ from pathlib import Path
 from senone.corpus.layouts.json_lines import Record, as_text, read_records
 from senone.corpus.layouts.kaldi import cut, read_source
 from senone.corpus.layouts.reader import Reading, clean_name, parse_seconds
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
+from senone.problems import Problems
 from senone.text import normalise
 
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from senone.corpus.problems import Problems
 from senone.corpus.records import Seconds, Utterance
 from senone.corpus.settings import CorpusSettings
+from senone.problems import Problems
 from senone.urls import Url, as_path, holds_credentials
 
 Splits = dict[str, list[Utterance]]  # An utterance's id is "" where the layout gives none.

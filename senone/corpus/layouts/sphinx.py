@@ -6,8 +6,8 @@ from pathlib import Path
 
 from senone.corpus.audio import AUDIO_SUFFIXES
 from senone.corpus.layouts.reader import Reading, Splits, clean_name, find_file, split_within
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
+from senone.problems import Problems
 from senone.text import normalise, read_lines
 
 _VARIANT = re.compile(r"(?<=\S)\(\d+\)")

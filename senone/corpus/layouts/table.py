@@ -9,7 +9,7 @@ from typing import NamedTuple
 from senone.corpus.audio import AUDIO_SUFFIXES
 from senone.corpus.layouts.manifest import Row, match_columns, read_rows
 from senone.corpus.layouts.reader import Reading, Splits
-from senone.corpus.problems import Problems
+from senone.problems import Problems
 from senone.text import read_lines
 
 _DELIMITERS = "\t,;|"

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from senone.corpus.layouts.reader import Splits, clean_name
-from senone.corpus.problems import Problems
 from senone.corpus.records import Utterance
 from senone.errors import InputError
+from senone.problems import Problems
 from senone.text import normalise, read_lines
 
 # Lee and Hon's folding. The 39th class is silence, which takes in closures; it is dropped, as is the glottal stop.

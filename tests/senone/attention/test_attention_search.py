@@ -14,9 +14,8 @@ from senone.attention.search import LANGUAGE_WEIGHT, SymbolSearch
 from senone.attention.settings import AttentionSearchSettings
 from senone.attention.symbols import END, PAUSE
 from senone.language.acceptor import WordAcceptor, transcript_acceptor
-from senone.language.lexicon import Pronunciation
+from senone.language.lexicon import Pronunciation, Usage
 from senone.language.vocabulary import Vocabulary
-from senone.search.pronunciations import Usage
 
 PHONES = ("SIL", "SPN", "a", "b", "c")
 WORDS = ("<eps>", "AB", "A", "ABC", "C")

@@ -10,8 +10,8 @@ from senone.attention.symbols import END, PARTS, symbols_of
 from senone.attention.training import PhraseCourse, train_attention
 from senone.errors import InputError
 from senone.features.cmvn import Cmvn
-from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FilterBankSettings
+from senone.front_end import FrontEnd, FrontEndSettings
 from senone.hmm.phones import ALONE, FIRST, LAST, POSITIONS, SILENCE
 from senone.neural.examples import Example
 

@@ -16,8 +16,8 @@ from praatio import textgrid
 from senone.corpus.audio import read_audio
 from senone.corpus.layouts.timit import CORE_TEST_SPEAKERS, DEV_SPEAKERS, fold_phones
 from senone.corpus.load import load_corpus
-from senone.corpus.problems import Problems
 from senone.corpus.settings import CorpusSettings
+from senone.problems import Problems
 from senone.transcription.inputs import find_recordings
 from tests.storage.buckets import upload
 

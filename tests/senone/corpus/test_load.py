@@ -15,9 +15,9 @@ from senone.alignment.cutting import piece_of
 from senone.corpus.audio import read_audio
 from senone.corpus.load import load_corpus, with_all_splits, with_pieces
 from senone.corpus.long_recordings import find_long
-from senone.corpus.problems import ProblemsError
 from senone.corpus.settings import CorpusSettings
-from senone.corpus.validate import validate_corpus
+from senone.problems import ProblemsError
+from senone.validation import validate_corpus
 
 ROOT = Path(__file__).parents[3]
 DEFAULTS = CorpusSettings()

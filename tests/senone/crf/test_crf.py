@@ -18,12 +18,12 @@ from senone.crf.settings import CrfSettings
 from senone.crf.training import fit_weights, survey_sums
 from senone.hmm.alignment import Alignment
 from senone.hmm.phones import POSITIONS
+from senone.hmm.tree import senones_of
 from senone.language.acceptor import WordAcceptor
 from senone.language.lexicon import Pronunciation
 from senone.search.aligner import align
 from senone.search.graph import build_graph
 from senone.search.pronunciations import compile_lexicon
-from senone.tree.tree import senones_of
 
 PHONES = ("SIL", "SPN", "a", "b")
 BASES, DIMENSION = len(PHONES), 2

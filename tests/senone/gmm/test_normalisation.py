@@ -3,7 +3,7 @@ import numpy as np
 from senone.gmm.affine import apply_affine
 from senone.gmm.normalisation import Normaliser, fit_normaliser
 from senone.hmm.alignment import Alignment
-from senone.tree.tree import monophone_tree
+from senone.hmm.tree import monophone_tree
 
 PHONES, DIM = 30, 6
 MEANS = np.random.default_rng(0).normal(0, 3, (PHONES, DIM))

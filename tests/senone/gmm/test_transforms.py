@@ -4,16 +4,16 @@ import scipy.linalg
 
 from senone.features.cmvn import cmvn_sums, fit_cmvn
 from senone.features.context import delta_projection
-from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FeatureSettings
 from senone.features.spectral import FeatureExtractor
+from senone.front_end import FrontEnd, FrontEndSettings
 from senone.gmm.accumulate import gaussian_sums
 from senone.gmm.affine import expected_stats, fit_mllt, fmllr_stats, identity_affine, maximise, mllt_sums
 from senone.gmm.lda import fit_lda, lda_sums
 from senone.gmm.mixtures import Gaussians, Mixtures
 from senone.gmm.settings import GmmSettings
 from senone.gmm.update import reestimate
-from senone.gmm.vtln import choose_warp, warp_matrices
+from senone.gmm.vtln import choose_warp
 
 SIZE, CLASSES = 5, 30
 
@@ -97,4 +97,4 @@ def test_vtln_recovers_a_known_warp(scale):
     senones, flat = np.repeat(np.arange(6, dtype="i4"), len(training[0])), Mixtures.flat(6, 39, False)
     mixtures = reestimate(flat, gaussian_sums(flat, np.concatenate(front_end(training)), senones), GmmSettings())
     frames = np.concatenate(front_end(whispered_vowels(scale, seed=1)))
-    assert choose_warp(warp_matrices(front_end), mixtures, frames, senones)[0] == pytest.approx(scale, abs=0.021)
+    assert choose_warp(front_end.warps(), mixtures, frames, senones)[0] == pytest.approx(scale, abs=0.021)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from senone.corpus.problems import ProblemsError
 from senone.language.lexicon import Pronunciation, build_lexicon, read_lexicon, write_lexicon
+from senone.problems import ProblemsError
 
 CLEAN = {
     "A": (Pronunciation(("AH",)), Pronunciation(("EY",))),

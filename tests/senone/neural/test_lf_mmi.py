@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from senone.arrays import rows_of
 from senone.hmm.alignment import NO_RUNS, Alignment
+from senone.hmm.tree import LEFT, RIGHT, Tree
 from senone.neural import denominator as denominators
 from senone.neural.denominator import build_denominator, phone_ngram
 from senone.neural.examples import Example, Tape
 from senone.neural.lf_mmi import LEAK, SKIP, DenominatorSums, LatticeFreeMmi
-from senone.tree.tree import LEFT, RIGHT, Tree
 
 # Four phones, of which one asks about its left neighbour and one about its right.
 TREE = Tree(

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from senone.hmm.model import Hmm, estimate_transitions
+from senone.hmm.tree import Tree
 from senone.language.acceptor import WordAcceptor
-from senone.language.lexicon import Pronunciation
+from senone.language.lexicon import Pronunciation, Usage
 from senone.search.graph import build_graph
-from senone.search.pronunciations import Usage, compile_lexicon
-from senone.tree.tree import Tree
+from senone.search.pronunciations import compile_lexicon
 
 PHONES = ("SIL", "SPN", "a", "b", "c")
 WORDS = ("<eps>", "A", "AB", "ABC", "ABBA", "C", "SEA")

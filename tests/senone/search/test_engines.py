@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from senone.hmm.scores import TABLE
 from senone.lattice.lattice import Weights
 from senone.lattice.nbest import n_best
 from senone.lattice.paths import arc_costs, best_path, best_words
 from senone.search.engines import LatticeSearch
 from senone.search.native import BeamSearch
-from senone.search.scores import TABLE
 from senone.search.settings import Beams, SearchSettings
 
 WEIGHT = 4

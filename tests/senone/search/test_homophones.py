@@ -1,9 +1,8 @@
 import numpy as np
 
 from senone.language.acceptor import WordAcceptor
-from senone.language.lexicon import Pronunciation
+from senone.language.lexicon import Pronunciation, Usage
 from senone.search.homophones import prefer_common_homophones
-from senone.search.pronunciations import Usage
 
 WORDS = ("<eps>", "TO", "TOO", "TWO", "TEA")
 LEXICON = {word: (Pronunciation(("t", "i" if word == "TEA" else "u")),) for word in WORDS[1:]}

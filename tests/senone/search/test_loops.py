@@ -1,14 +1,14 @@
 import numpy as np
 
 from senone.hmm.model import Hmm
+from senone.hmm.scores import TABLE
+from senone.hmm.tree import monophone_tree
 from senone.language.lexicon import Pronunciation
 from senone.search.aligner import transcript_graph
 from senone.search.loops import repeat_silence
 from senone.search.native import BeamSearch
-from senone.search.scores import TABLE
 from senone.search.settings import Beams
 from senone.search.trellis import alignment_of
-from senone.tree.tree import monophone_tree
 
 
 def test_a_long_pause_may_pass_through_silence_again():

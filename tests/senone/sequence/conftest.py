@@ -9,11 +9,11 @@ import pytest
 
 from senone.hmm.alignment import Alignment, even_runs
 from senone.hmm.model import Hmm, estimate_transitions
-from senone.language.lexicon import Pronunciation
-from senone.search.pronunciations import Usage, compile_lexicon
+from senone.hmm.tree import Tree
+from senone.language.lexicon import Pronunciation, Usage
+from senone.search.pronunciations import compile_lexicon
 from senone.sequence.rivals import RivalSearch, unigram_graph
 from senone.sequence.settings import DenominatorSettings
-from senone.tree.tree import Tree
 
 PHONES = ("SIL", "SPN", "a", "b")
 LEXICON = {word: (Pronunciation(tuple(word.lower())),) for word in ("A", "AB", "B")}

@@ -8,6 +8,7 @@ from scipy.special import log_softmax, logsumexp
 
 from senone.arrays import offsets_of, rows_of
 from senone.gmm.mixtures import Gaussians, Mixtures
+from senone.hmm.tree import monophone_tree
 from senone.sgmm.accumulate import Frames, shared_sums, state_sums
 from senone.sgmm.adaptation import SpeakerSpace
 from senone.sgmm.background import background_sums, cluster_gaussians, select, update_background
@@ -17,7 +18,6 @@ from senone.sgmm.scorer import Description, Sgmm
 from senone.sgmm.settings import SgmmSettings
 from senone.sgmm.shared import OWN, Priors, update_shared
 from senone.sgmm.states import split_substates, update_substates
-from senone.tree.tree import monophone_tree
 
 TREE = monophone_tree(3, 2)
 GAUSSIANS, DIMENSION = 5, 4

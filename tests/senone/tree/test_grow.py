@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from senone.hmm.alignment import Alignment
+from senone.hmm.tree import senones_of
 from senone.tree.grow import grow_tree
 from senone.tree.stats import triphone_sums
-from senone.tree.tree import senones_of
 
 BASES, NASALS = 9, (3, 6)  # Base 8 is never seen.
 

@@ -12,6 +12,7 @@ from senone.features.cmvn import Cmvn, normalise_speaker
 from senone.features.context import splice
 from senone.features.settings import CmvnSettings, FeatureSettings
 from senone.files import write_atomically
+from senone.gmm.vtln import warp_matrices
 from senone.settings import Settings
 from senone.tensors import load_record, save_record
 
@@ -97,6 +98,10 @@ class FrontEnd:
         normalised = normalise_speaker(self.cmvn, self.settings.cmvn, [*heard, *utterances])[len(heard) :]
         inputs = map(self.detectors, normalised) if self.detectors else normalised
         return [splice(frames, self._spliced) @ self.projection for frames in inputs]
+
+    def warps(self) -> Floats:
+        """(warps, dimension, dimension): what each length of vocal tract does to its frames."""
+        return warp_matrices(self.settings.features, self.settings.sample_rate, self.cmvn, self.dimension)
 
     def save(self, folder: Path) -> None:
         # A release that knows neither can read a front end that has neither.

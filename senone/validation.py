@@ -12,7 +12,6 @@ from senone.cores import available_cores
 from senone.corpus.audio import probe, stream_audio
 from senone.corpus.checks import Fault, find_sample_fault
 from senone.corpus.load import Corpus, inspect_corpus
-from senone.corpus.problems import Problems
 from senone.corpus.records import Seconds, Utterance
 from senone.corpus.settings import CorpusSettings
 from senone.errors import InputError
@@ -21,6 +20,7 @@ from senone.language.arpa import read_arpa
 from senone.language.jsgf import read_grammar
 from senone.language.lexicon import Lexicon, build_lexicon, read_entries
 from senone.language.pronounce import complete_lexicon
+from senone.problems import Problems
 from senone.text import is_marker, read_lines
 
 _MIN_ENTRIES_TO_DOUBT_A_PHONE = 200

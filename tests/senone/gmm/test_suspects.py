@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from senone.gmm.mixtures import Gaussians, Mixtures
-from senone.hmm.suspects import measure_misfit, single_gaussians, standard_scores
+from senone.gmm.suspects import measure_misfit, single_gaussians, standard_scores
 
 MEANS = np.array([[0, 0], [6, 0], [0, 6]], dtype=np.float32)
 APART = Mixtures(Gaussians(np.arange(4, dtype=np.int32), np.ones(3, np.float32), MEANS, np.ones((3, 2), np.float32)))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from senone.arrays import Floats
-from senone.features.front_end import FrontEnd
+from senone.features.pauses import loudness
 from senone.features.spectral import FeatureExtractor
-from senone.transcription.pauses import loudness
+from senone.front_end import FrontEnd
 
 _FAMILIAR_DEVIATIONS = 2.5  # A model whose training frames reach this near to digital silence has met it.
 _QUIET_PERCENT = 10

@@ -3,8 +3,8 @@ import pytest
 
 from senone.features.cmvn import cmvn_sums, fit_cmvn, normalise_speaker
 from senone.features.context import delta_projection, splice
-from senone.features.front_end import FrontEnd, FrontEndSettings
 from senone.features.settings import CmvnSettings, FeatureSettings
+from senone.front_end import FrontEnd, FrontEndSettings
 
 
 @pytest.fixture

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from senone.corpus.problems import Problems
 from senone.errors import InputError
+from senone.features.pauses import cut_at_pauses
+from senone.features.recordings import read_recording
 from senone.features.settings import FeatureSettings, FilterBankSettings
 from senone.features.spectral import FeatureExtractor
+from senone.problems import Problems
 from senone.transcription.inputs import find_recordings
-from senone.transcription.pauses import cut_at_pauses
-from senone.transcription.recordings import read_recording
 
 EXTRACTOR = FeatureExtractor(FeatureSettings(dither=0), 4000)
 
