@@ -4,9 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import torch
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from senone.errors import InputError
 from senone.neural.settings import DeviceName
@@ -45,7 +46,14 @@ def can_drive(architectures: Sequence[str], capability: tuple[int, int]) -> bool
     return any(match and int(match[1]) == capability[0] and int(match[2]) <= capability[1] for match in built)
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 products on GPUs that have them. Unlike float16, it needs no loss scaling."""
-    enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.autocast("cuda" if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)
+@cache
+def multiplies_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware does. Where torch has to emulate it, float32 is many times faster."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(get_host_cpu_features().get("avx512bf16")) and torch.backends.mkldnn.is_available()
+
+
+def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """bfloat16 products where the hardware has them. Unlike float16, it needs no loss scaling."""
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=wanted and multiplies_bfloat16(device))

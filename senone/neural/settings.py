@@ -82,6 +82,8 @@ class TrainingSettings(Settings):
     """Decides the initial weights, the order of the data, augmentation and dropout."""
     device: DeviceName = "auto"
     """Where to train. `auto` takes a GPU if this build of torch can drive it."""
+    mixed_precision: bool = True
+    """Train with products in bfloat16 on GPUs and processors that have them. Weights and sums stay in float32."""
 
 
 class Layout(NamedTuple):

@@ -148,7 +148,7 @@ class _Trainer:
 
     def _update(self, batch: Any, rate: float, random: torch.Generator) -> Assessment:
         self.team.check()
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, self.settings.mixed_precision):
             assessment = self.course.assess(self.network, batch, self.device, random)
         self.network.zero_grad(set_to_none=True)
         (targets,) = self.team.total(assessment.targets)
