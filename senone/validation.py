@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from senone.cores import available_cores
 from senone.corpus.audio import probe, stream_audio
 from senone.corpus.checks import Fault, find_sample_fault
 from senone.corpus.load import Corpus, inspect_corpus
@@ -22,9 +21,9 @@ from senone.language.lexicon import Lexicon, build_lexicon, read_entries
 from senone.language.pronounce import complete_lexicon
 from senone.problems import Problems
 from senone.text import is_marker, read_lines
+from senone.transcription.batch import default_workers
 
 _MIN_ENTRIES_TO_DOUBT_A_PHONE = 200
-_MAX_THREADS = 8
 
 
 def validate_corpus(path: Path, settings: CorpusSettings) -> Corpus:
@@ -51,7 +50,7 @@ def validate_corpus(path: Path, settings: CorpusSettings) -> Corpus:
 
 
 def _check_samples(corpus: Corpus, problems: Problems) -> None:
-    with ThreadPoolExecutor(min(available_cores(), _MAX_THREADS)) as pool:  # libsndfile releases the GIL.
+    with ThreadPoolExecutor(default_workers()) as pool:  # libsndfile releases the GIL.
         for split, utterances in corpus.splits.items():
             for utterance, fault in zip(
                 utterances, pool.map(_decode, utterances, corpus.durations[split]), strict=True

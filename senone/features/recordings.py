@@ -1,6 +1,6 @@
 """Audio, from a file or an array, to raw frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from senone.urls import as_path
 
 Audio = str | PathLike[str] | Utterance | tuple[np.ndarray, int]  # The last is samples and their rate.
 
-_BLOCK_SECONDS = 300  # Shorter audio is analysed in one go, exactly as in training.
+_BLOCK_SECONDS = 300  # Shorter audio is analysed in one go.
 _MAX_CHANNELS = 64
 _MAX_OVERSHOOT = 16  # Filters push floats a little past 1. Far larger ones are integers in disguise.
 
@@ -43,14 +43,18 @@ class Framer:
 
 
 def read_recording(audio: Audio, extractor: FeatureExtractor) -> Recording:
-    """Only a few minutes of samples are in memory at a time."""
-    rate, framer, parts, count = extractor.sample_rate, Framer(extractor), [], 0
+    rate = extractor.sample_rate
     if isinstance(audio, np.ndarray):
         raise InputError("Samples need their rate: give the pair (samples, sample_rate).")
     if isinstance(audio, tuple):
-        blocks = resampled(_blocks_of(*audio), audio[1], rate)
-    else:
-        blocks = stream_audio(audio if isinstance(audio, Utterance) else Utterance("", as_path(audio)), rate)
+        return analyse(resampled(_blocks_of(*audio), audio[1], rate), extractor)
+    utterance = audio if isinstance(audio, Utterance) else Utterance("", as_path(audio))
+    return analyse(stream_audio(utterance, rate), extractor)
+
+
+def analyse(blocks: Iterable[Floats], extractor: FeatureExtractor) -> Recording:
+    """From blocks of (samples,), of which only a few minutes are in memory at a time."""
+    rate, framer, parts, count = extractor.sample_rate, Framer(extractor), [], 0
     for block in blocks:
         if len(framer.waiting) > _BLOCK_SECONDS * rate:
             parts.append(framer.take())

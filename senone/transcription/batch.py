@@ -1,10 +1,10 @@
 """Many recordings on many cores. The kernels release the GIL, so threads serve, and share one model."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from senone.cores import available_cores
 from senone.corpus.checks import Headers
 from senone.corpus.records import Utterance
 from senone.corpus.sharding import plan_shards, speaker_groups
@@ -18,8 +18,7 @@ _MAX_DEFAULT_WORKERS = 8  # More threads would mostly wait for the GIL.
 
 
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MAX_DEFAULT_WORKERS)
+    return min(available_cores(), _MAX_DEFAULT_WORKERS)
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:

@@ -1,27 +1,24 @@
 """Extracting a shard's features, and its CMVN statistics."""
 
-import math
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from senone.arrays import Floats
-from senone.corpus.audio import read_audio
+from senone.corpus.audio import stream_audio
 from senone.corpus.checks import find_sample_fault
 from senone.corpus.records import Utterance
 from senone.corpus.sharding import speaker_groups
 from senone.errors import InputError
 from senone.features.cmvn import cmvn_sums
-from senone.features.recordings import read_recording
+from senone.features.recordings import analyse
 from senone.features.settings import FeatureSettings
 from senone.features.spectral import FeatureExtractor
 from senone.sums import Sums
 from storage.digests import UNREADABLE
 from storage.features import FeatureShard, read_features, write_features
-
-_WHOLE_SECONDS = 300  # Longer audio is analysed in blocks.
 
 
 class Extraction(NamedTuple):
@@ -48,14 +45,7 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int,
 
     def features(utterance: Utterance, digest: str) -> Floats:
         try:
-            limit = utterance.start + _WHOLE_SECONDS + 1
-            head = replace(utterance, end=limit) if speed == 1 and _end(utterance) > limit else utterance
-            samples = read_audio(head, round(sample_rate / speed))
-            if head is not utterance and len(samples) > _WHOLE_SECONDS * sample_rate:
-                return read_recording(utterance, extract).frames
-            if len(samples) and (fault := find_sample_fault(samples)):
-                raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
-            return extract(samples)
+            return analyse(_audible(utterance, round(sample_rate / speed)), extract).frames
         except InputError as error:
             if isinstance(error.__cause__, OSError) and digest != UNREADABLE:
                 # The file was readable a moment ago. Its key must not come to stand for no features.
@@ -69,8 +59,14 @@ def extract_shard(work: Extraction, settings: FeatureSettings, sample_rate: int,
     return Extracted(sum(map(len, frames)), sum(digest in known for digest in digests), unreadable)
 
 
-def _end(utterance: Utterance) -> float:
-    return math.inf if utterance.end is None else utterance.end
+def _audible(utterance: Utterance, sample_rate: int) -> Iterator[Floats]:
+    """The blocks of `stream_audio`, and then an error if they were all digital silence."""
+    extremes: list[float] = []
+    for block in filter(len, stream_audio(utterance, sample_rate)):
+        extremes += block.min(), block.max()
+        yield block
+    if fault := find_sample_fault(np.array(extremes)):
+        raise InputError(f"{utterance.origin}: {fault.message}. {fault.remedy}")
 
 
 def by_speaker(shard: FeatureShard) -> list[list[Floats]]:
