@@ -21,6 +21,7 @@ from flows.commands.train import demo, train
 from flows.commands.transcribe import transcribe
 from flows.commands.up import up
 from flows.commands.validate import validate
+from flows.messages import printable_lines
 from senone.errors import InputError, StoreError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -61,7 +62,7 @@ def main() -> None:
     try:
         app(prog_name="senone")
     except (InputError, StoreError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable_lines(error)}")
     except OSError as error:
         if error.errno not in _DISK_FULL:
             raise

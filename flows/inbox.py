@@ -29,7 +29,8 @@ from tasks.shards.transcription import transcribe_file
 from tasks.survey import on_workers
 from tasks.worker_logs import receiving
 
-_FILES_PER_WORKER = 16  # Between two saves of the ledger.
+_FILES_PER_WORKER = 16  # Between two saves of the ledger,
+_MAX_SAVES = 50  # unless that would write a long one too often.
 
 
 class Ledger(BaseModel):
@@ -94,7 +95,7 @@ def transcribe_folder(
             ]
         for warning in (*unlisted, *cluster.check()):
             log.warning("%s", warning)
-        size = _FILES_PER_WORKER * cluster.workers
+        size = max(_FILES_PER_WORKER * cluster.workers, len(digests) // _MAX_SAVES)
         for start in range(0, len(new), size):
             names = new[start : start + size]
             work = [(inbox / name, outbox / f"{name}.txt") for name in names]

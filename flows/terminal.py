@@ -12,11 +12,13 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 
 from flows.costs import Costs
+from flows.messages import printable
 from flows.names import by_pass, rate_name
 from flows.results import RunResult, SystemResult
 from storage.runs import StageRecord
 
 _WARNINGS_SHOWN = 20
+_COUNTS, _COSTS = ("Sub", "Del", "Ins"), ("Size", "Training", "RTF")
 
 
 class ProgressBars(Progress):
@@ -54,36 +56,42 @@ def plain_console(stderr: bool = False) -> Console:
 
 def print_warnings(console: Console, result: RunResult) -> None:
     for warning in result.warnings[:_WARNINGS_SHOWN]:
-        console.print(f"Warning: {warning}", style="yellow")
+        console.print(f"Warning: {printable(warning)}", style="yellow")
     if len(result.warnings) > _WARNINGS_SHOWN:
         console.print(f"The report lists {len(result.warnings) - _WARNINGS_SHOWN} more warnings.", style="yellow")
 
 
-def _table(title: str | None, systems: dict[str, SystemResult], rate: str) -> Table:
-    headers = "System", f"Dev\n{rate}", f"Test\n{rate}", "95%\ninterval", "Sub", "Del", "Ins", "Size", "Training", "RTF"
-    table = Table(*headers, title=title, title_justify="left", box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
-    for column in table.columns[1:]:
-        column.justify = "right"
-    table.columns[0].overflow = "fold"  # An ellipsis would hide how a long name ends.
-    for name, system in systems.items():
-        test = system.test
-        rates = (
-            f"{system.dev.error_rate:.1%}",
-            f"{test.error_rate:.1%}",
-            f"{100 * test.interval[0]:.1f}-{test.interval[1]:.1%}",
-        )
-        counts = map(str, (test.substitutions, test.deletions, test.insertions))
-        table.add_row(
-            name, *rates, *counts, *Costs(system.parameters, system.training_seconds, system.real_time_factor).cells()
-        )
+def _row(name: str, system: SystemResult, rate: str) -> dict[str, str]:
+    test, costs = system.test, Costs(system.parameters, system.training_seconds, system.real_time_factor)
+    return {
+        "System": name,
+        f"Dev\n{rate}": f"{system.dev.error_rate:.1%}",
+        f"Test\n{rate}": f"{test.error_rate:.1%}",
+        "95%\ninterval": f"{100 * test.interval[0]:.1f}-{test.interval[1]:.1%}",
+        **dict(zip(_COUNTS, map(str, (test.substitutions, test.deletions, test.insertions)), strict=True)),
+        **dict(zip(_COSTS, costs.cells(), strict=True)),
+    }
+
+
+def _table(console: Console, title: str | None, rows: list[dict[str, str]]) -> Table:
+    """Where the terminal is too narrow, whole columns go before a name or a figure is cut. The report has them all."""
+    for left_out in ((), _COUNTS, _COUNTS + _COSTS):
+        table = Table(title=title, title_justify="left", box=SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        headers = [header for header in rows[0] if header not in left_out]
+        for header in headers:
+            table.add_column(header, justify="right" if table.columns else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(row[header] for header in headers))
+        if console.measure(table, options=console.options.update_width(sys.maxsize)).maximum <= console.width:
+            break
     return table
 
 
 def print_results(console: Console, result: RunResult, audio: Path | None = None) -> None:
     rescores = any(system.rescored for system in result.systems.values())
     for heading, names in by_pass(result.systems).items():
-        systems = {name: result.systems[name] for name in names}
-        console.print(_table(heading.capitalize() if rescores else None, systems, rate_name(result.corpus["unit"])))
+        rows = [_row(name, result.systems[name], rate_name(result.corpus["unit"])) for name in names]
+        console.print(_table(console, heading.capitalize() if rescores else None, rows))
     decoders = ", ".join(dict.fromkeys(system.decoder for system in result.systems.values()))
     console.print(f"Size is in parameters, and RTF is decoding time over speech time. Decoder: {decoders}.")
     if result.corpus["speaker_dependent"]:

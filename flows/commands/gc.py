@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from flows.commands.train import WORKSPACE, JsonOption, WorkspaceOption
+from flows.commands.training import WORKSPACE, JsonOption, WorkspaceOption
 
 
 def gc(

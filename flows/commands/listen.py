@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flows.commands import using
+from flows.messages import warn
 from senone.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def listen(
         blocks = read_microphone(sample_rate, device)
     else:
         blocks = _read(source or Path("-"), sample_rate, rate)
-    using.warn(
+    warn(
         "Listening."
         + (" The model starts unadapted, and adapts as it hears more." if recognizer.model.unadapted else "")
     )

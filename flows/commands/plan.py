@@ -3,7 +3,7 @@
 import json
 import tempfile
 
-from flows.commands.train import (
+from flows.commands.training import (
     WORKSPACE,
     CorpusArgument,
     ForceOption,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from flows.commands import using
+from flows.messages import warn
 from senone.errors import InputError
 from senone.urls import as_path
 
@@ -26,7 +27,7 @@ def rebuild(
     rebuilding.check_unused(out)
     rebuilt = rebuilding.rebuild(model, lexicon, lm, grammar)
     for warning in rebuilt.warnings:
-        using.warn(f"Warning: {warning}")
+        warn(f"Warning: {warning}")
     with using.writing(out):
         rebuilding.save_rebuilt(rebuilt, model, out)
     print(f"{out} is a model of {len(rebuilt.vocabulary.words) - 1} words.")

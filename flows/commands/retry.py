@@ -4,7 +4,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from flows.commands.train import WORKSPACE, JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, run_and_print
+from flows.commands.training import (
+    WORKSPACE,
+    JsonOption,
+    SchedulerOption,
+    WorkersOption,
+    WorkspaceOption,
+    run_and_print,
+)
 from flows.environment import configure_prefect
 from senone.errors import InputError
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flows.commands.train import WORKSPACE, JsonOption, WorkspaceOption
+from flows.commands.training import WORKSPACE, JsonOption, WorkspaceOption
+from flows.messages import printable
 from senone.errors import InputError
 
 if TYPE_CHECKING:
@@ -100,4 +101,4 @@ def _print_table(rows: list[list[str]]) -> None:
     """No cell is wrapped or cut, so that names can be copied."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from flows.messages import warn
 from senone.errors import InputError
+from senone.listing import first_few
 from senone.urls import as_path
-
-_IDS_NAMED = 10
 
 
 def _cost_option(error: str, default: int) -> Any:
@@ -23,7 +23,10 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     align: Annotated[bool, typer.Option("--align", help="Show each utterance word by word.")] = False,
     confusions: Annotated[int, typer.Option(min=0, help="List this many of the commonest errors.")] = 0,
-    speakers: Annotated[Path | None, typer.Option(help="'id speaker' lines, for a score for each speaker.")] = None,
+    speakers: Annotated[
+        Path | None,
+        typer.Option(parser=as_path, metavar="PATH", help="'id speaker' lines, for a score for each speaker."),
+    ] = None,
     against: Annotated[
         Path | None,
         typer.Option(parser=as_path, metavar="PATH", help="Another system's hypotheses, to test the difference."),
@@ -92,6 +95,5 @@ def _unmatched_ids(references: Collection[str], hypotheses: Collection[str], pat
     unknown = [id_ for id_ in hypotheses if id_ not in references]
     for ids, fate in ((missing, "missing, and counted as deleted"), (unknown, "not in the reference, and not scored")):
         if ids:
-            more = f" and {len(ids) - _IDS_NAMED} more" if len(ids) > _IDS_NAMED else ""
-            typer.echo(f"{path}: {fate}: {', '.join(ids[:_IDS_NAMED])}{more}", err=True)
+            warn(f"{path}: {fate}: {first_few(ids)}")
     return {"missing_ids": missing, "unknown_ids": unknown}

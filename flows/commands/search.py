@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from flows.commands import using
+from flows.messages import warn
 from senone.errors import InputError
 from senone.urls import as_path
 
@@ -70,7 +71,7 @@ def search(
         raise InputError("Give words or phrases to search for, or --keywords FILE.")
     unknown = sorted({word for term in wanted for word in term} - found.word_ids.keys())
     if warning := describe_words(unknown, "are outside the model's vocabulary, and cannot be found"):
-        using.warn(f"Warning: {warning}")
+        warn(f"Warning: {warning}")
 
     report: dict[str, Any] = {"seconds": round(found.seconds, 3), "unknown_words": unknown, "hits": []}
     detected = {}
@@ -87,7 +88,7 @@ def search(
         if not (known := {id_: words[id_] for id_ in found.ids if id_ in words}):
             raise InputError(f"{reference} has none of the index's recordings, such as {found.ids[0]}.")
         if len(known) < len(found.ids):
-            using.warn(f"Warning: {reference} has no words for {len(found.ids) - len(known)} of the recordings.")
+            warn(f"Warning: {reference} has no words for {len(found.ids) - len(known)} of the recordings.")
         truth, on_best_path = Reference(known), {term: found.search(term, best_path_only=True) for term in wanted}
         report |= term_weighted_value(detected, truth, found.seconds)._asdict()
         report["best_path_atwv"] = term_weighted_value(on_best_path, truth, found.seconds).atwv
@@ -109,4 +110,4 @@ def _show(report: dict[str, Any]) -> None:
         )
         print(summary.format(**report))
     elif not report["hits"]:
-        using.warn("Nothing was detected. --all lists unlikely hits too.")
+        warn("Nothing was detected. --all lists unlikely hits too.")

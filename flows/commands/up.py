@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from flows.commands.train import WORKSPACE, RecipeOption, SetOption, SystemsOption, WorkersOption, read_choices
+from flows.commands.training import WORKSPACE, RecipeOption, SetOption, SystemsOption, WorkersOption, read_choices
 from flows.environment import FOLDER_VARIABLE, loading
 from senone.errors import InputError
 from senone.urls import as_path

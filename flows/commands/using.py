@@ -1,7 +1,6 @@
 """What the commands that use a finished model share."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Exit, Option
 
 from flows.environment import loading
+from flows.messages import warn
 from senone.errors import InputError
 from senone.urls import as_folder, as_path
 
@@ -42,11 +42,6 @@ AllowCommands = Annotated[bool, Option("--allow-commands", help="Run unknown wav
 Workers = Annotated[int | None, Option(min=1, max=256, help="Threads. Default: one for each core, up to 8.")]
 
 Result = TypeVar("Result")
-
-
-def warn(message: object) -> None:
-    """Names from the user's files must not steer the terminal."""
-    print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(message)), file=sys.stderr)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from flows.messages import printable
 from senone.urls import as_path
 
 
@@ -62,7 +63,6 @@ def validate(
                 lines.append("Results will be speaker-dependent: voices in dev or test may also be in train.")
         verdict = "Mend the errors before training." if errors else "The corpus can be trained on."
         lines.append(f"Errors: {errors}. Warnings: {len(found.problems) - errors}. {verdict}")
-        for line in lines:  # Names from the corpus must not steer the terminal.
-            typer.echo("".join(each if each.isprintable() else ascii(each)[1:-1] for each in line))
+        typer.echo("\n".join(map(printable, lines)))
     if errors or (strict and found.problems):
         raise typer.Exit(1)
