@@ -43,4 +43,5 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, BaseModel):
         # A new option at its default leaves old keys valid. A changed default is a change of code.
         return value.model_dump(mode="json", exclude_defaults=True)
-    return value
+    # A default of 15 comes back as 15.0 from a run's record or a deployment's form.
+    return int(value) if isinstance(value, float) and value.is_integer() else value

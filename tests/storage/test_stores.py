@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.in_process import InProcess
 from flows.preparation import prepare
-from flows.recipe import load_recipe
+from flows.recipe import Recipe, load_recipe
 from flows.results import system_result
 from senone.errors import InputError, StoreError
 from senone.recognizer import Recognizer
@@ -49,7 +49,7 @@ def test_a_store_gives_the_same_files_as_a_folder_and_either_can_move_there(tiny
     assert run(corpus, tmp_path / "workspace", recipe)[1] == run(tiny_corpus, root, recipe)[1] == []
     assert run(corpus, upload(tmp_path / "workspace"), recipe)[1] == []
     Store.fetched.clear()
-    run(corpus, root, recipe)
+    assert run(corpus, root, Recipe.model_validate_json(recipe.model_dump_json()))[1] == []  # As a retry has it.
     assert not [name for name in Store.fetched if name.endswith((".mp3", ".parquet"))]
 
     assert json.loads(system_result("mono", remote).model_dump_json())["model"].startswith(f"{root}/artifacts/model/")
