@@ -105,6 +105,8 @@ class Recipe(Settings):
     """Adapting a finished model to the corpus, with `--from MODEL`."""
     lm: NgramSettings = NgramSettings()
     """The n-gram model that is estimated when the corpus has no `lm.arpa`."""
+    unknown_words: bool = True
+    """Pass over words that a large vocabulary lacks, wherever the n-gram model expects its `<UNK>`."""
     search: SearchSettings = SearchSettings()
     """Decoding."""
     decision: DecisionSettings = DecisionSettings()

@@ -93,6 +93,7 @@ class Wiring:
             lexicon=lexicon,
             training=self.lexicon(),
             unit=self.corpus.unit,
+            unknown_words=self.recipe.unknown_words,
         )
 
     def _ngram(self, name: str, arpa: Any, settings: NgramSettings) -> Pending:

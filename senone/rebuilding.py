@@ -14,7 +14,7 @@ from senone.language.extension import describe_words, extend_lexicon, read_lexic
 from senone.language.lexicon import Lexicon
 from senone.language.ngram import NgramModel
 from senone.language.preparation import prepare_vocabulary
-from senone.language.vocabulary import Vocabulary
+from senone.language.vocabulary import DETOURS_FILE, Vocabulary
 from senone.model import GRAPH_FILE, NEURAL_FILES, RESCORING_FILES, ModelCard, member_folder
 from senone.search.decoding_graph import decoding_graph
 from senone.search.graph import Graph
@@ -98,6 +98,7 @@ def save_rebuilt(rebuilt: Rebuilt, source: Path, out: Path) -> None:
         "model.json",
         "_manifest.json",
         GRAPH_FILE,
+        DETOURS_FILE,
         *(() if rebuilt.card.rescores else RESCORING_FILES + NEURAL_FILES),
     }
     for path in source.iterdir():

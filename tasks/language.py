@@ -42,10 +42,17 @@ def report_perplexity(job: Job, lm: Artifact, transcripts: Source[Text]) -> Summ
 
 
 def prepare_vocabulary(
-    job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact, unit: Unit
+    job: Job, lm: Artifact | None, grammar: File, lexicon: File, training: Artifact, unit: Unit, unknown_words: bool
 ) -> Summary:
     summary = job.cluster.run(
-        write_vocabulary, job.folder, lm and lm.path, path_of(grammar), path_of(lexicon), training.path, unit
+        write_vocabulary,
+        job.folder,
+        lm and lm.path,
+        path_of(grammar),
+        path_of(lexicon),
+        training.path,
+        unit,
+        unknown_words,
     )
     left_out = [word for word in summary.pop("left_out") if not is_marker(word)]
     return summary | {"warnings": warn_of(left_out, "words of the language model have no pronunciation")}

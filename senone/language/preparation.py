@@ -10,12 +10,12 @@ from senone.language.vocabulary import Vocabulary
 
 
 def prepare_vocabulary(
-    language: NgramModel | Path, pronounce: Callable[[Sequence[str]], Lexicon]
+    language: NgramModel | Path, pronounce: Callable[[Sequence[str]], Lexicon], unknown_words: bool = True
 ) -> tuple[Vocabulary, list[str]]:
     """The vocabulary of an n-gram model or of a grammar's file, and the words that had to be left out of it."""
     if isinstance(language, Path):
         words, acceptor = read_grammar(language)
         vocabulary = Vocabulary.of_grammar(words, acceptor, pronounce(words[1:]))
     else:
-        words, vocabulary = language.words, Vocabulary.of_ngram(language, pronounce(language.words))
+        words, vocabulary = language.words, Vocabulary.of_ngram(language, pronounce(language.words), unknown_words)
     return vocabulary, sorted(set(words) - set(vocabulary.words))

@@ -7,11 +7,15 @@ from pathlib import Path
 
 from senone.errors import InputError
 from senone.files import replacing, write_atomically
-from senone.language.acceptor import WordAcceptor
+from senone.language.acceptor import Detours, WordAcceptor, split_detours
 from senone.language.lexicon import Lexicon, read_lexicon, write_lexicon
 from senone.language.ngram import NgramModel, ngram_acceptor
 from senone.tensors import load_record, save_record
-from senone.text import is_marker
+from senone.text import UNKNOWN_WORD, is_marker
+
+DETOURS_FILE = "detours.safetensors"
+# A phone model of fewer words would know them by heart, and take their place.
+_WORDS_FOR_DETOURS = 5000
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,14 @@ class Vocabulary:
     words: tuple[str, ...]  # The word table: "<eps>" comes first.
     lexicon: Lexicon
     acceptor: WordAcceptor
+    detours: Detours | None = None  # Where a word that it lacks may be passed over.
 
     @classmethod
-    def of_ngram(cls, model: NgramModel, lexicon: Lexicon) -> "Vocabulary":
-        """The model's words that the lexicon can pronounce. Markers such as <UNK> are never recognised."""
+    def of_ngram(cls, model: NgramModel, lexicon: Lexicon, unknown_words: bool = False) -> "Vocabulary":
+        """The model's words that the lexicon can pronounce. Markers such as <UNK> are never recognised.
+
+        With `unknown_words`, a large vocabulary keeps the n-grams of <UNK> as detours.
+        """
         words = sorted(word for word in model.words if word in lexicon and not is_marker(word))
         if not words:
             sample = " ".join(model.words[:8])
@@ -30,7 +38,9 @@ class Vocabulary:
                 f"No word of the language model ({sample} ...) can be pronounced with the lexicon's phones."
             )
         table = ("<eps>", *words)
-        return cls(table, {word: lexicon[word] for word in words}, ngram_acceptor(model, table))
+        unknown = [UNKNOWN_WORD] if unknown_words and len(words) >= _WORDS_FOR_DETOURS else []
+        acceptor, detours = split_detours(ngram_acceptor(model, [*table, *unknown]), len(table))
+        return cls(table, {word: lexicon[word] for word in words}, acceptor, detours)
 
     @classmethod
     def of_grammar(cls, table: Sequence[str], acceptor: WordAcceptor, lexicon: Lexicon) -> "Vocabulary":
@@ -43,11 +53,14 @@ class Vocabulary:
         with replacing(folder / "lexicon.txt") as path:
             write_lexicon(self.lexicon, path)
         save_record(self.acceptor, folder / "acceptor.safetensors")
+        if self.detours:
+            save_record(self.detours, folder / DETOURS_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
         acceptor = load_record(WordAcceptor, folder / "acceptor.safetensors")
-        return cls(load_words(folder), read_lexicon(folder / "lexicon.txt"), acceptor)
+        detours = load_record(Detours, folder / DETOURS_FILE) if (folder / DETOURS_FILE).exists() else None
+        return cls(load_words(folder), read_lexicon(folder / "lexicon.txt"), acceptor, detours)
 
 
 def load_words(folder: Path) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from senone.arrays import Floats, Ints, offsets_of, ranges_of, rows_of
 from senone.hmm.phones import SILENCE
-from senone.language.acceptor import EPSILON, WordAcceptor
+from senone.language.acceptor import EPSILON, Detours, WordAcceptor
 from senone.search.pronunciations import Pronunciations
 
 NO_PHONE = -1
@@ -26,6 +26,11 @@ class PhoneGraph(NamedTuple):
     arc_words: Ints  # (arcs,) int32
     arc_costs: Floats  # (arcs,) float32
     final_costs: Floats  # (states,) float32
+
+
+class UnknownWords(NamedTuple):
+    detours: Detours
+    sounds: PhoneGraph  # Of one word.
 
 
 class _Builder:
@@ -46,7 +51,9 @@ class _Builder:
         self.add_arcs(sources, targets, NO_PHONE, EPSILON, -np.log1p(-probability))
 
 
-def build_phone_graph(acceptor: WordAcceptor, lexicon: Pronunciations) -> PhoneGraph:
+def build_phone_graph(
+    acceptor: WordAcceptor, lexicon: Pronunciations, unknown: UnknownWords | None = None
+) -> PhoneGraph:
     """The acceptor's states keep their numbers."""
     graph = _Builder(len(acceptor.final_costs))
     starts = graph.add_states(len(acceptor.starts))
@@ -66,6 +73,8 @@ def build_phone_graph(acceptor: WordAcceptor, lexicon: Pronunciations) -> PhoneG
     tails = _add_tails(graph, lexicon, pronunciations, acceptor.arc_targets[arcs])
     costs = acceptor.arc_costs[arcs] + lexicon.costs[pronunciations]
     _add_prefix_trees(graph, lexicon, sources[arcs], pronunciations, acceptor.arc_words[arcs], costs, tails)
+    if unknown:
+        _add_unknown_words(graph, unknown, float(np.median(lexicon.silence_after)))
 
     sources, *columns = (np.concatenate(column) for column in graph.columns)
     order = np.argsort(sources, kind="stable")
@@ -74,6 +83,17 @@ def build_phone_graph(acceptor: WordAcceptor, lexicon: Pronunciations) -> PhoneG
     arc_offsets = offsets_of(np.bincount(sources, minlength=graph.num_states))
     targets, phones, words, costs = (column[order] for column in columns)
     return PhoneGraph(starts.astype(np.int32), arc_offsets, targets, phones, words, costs, final_costs)
+
+
+def _add_unknown_words(graph: _Builder, unknown: UnknownWords, silence_after: float) -> None:
+    """Phones that carry no word."""
+    detours, sounds = unknown
+    states, end = graph.add_states(len(sounds.final_costs)), graph.add_states(1)
+    graph.add_arcs(detours.sources, states[sounds.starts], NO_PHONE, EPSILON, detours.costs)
+    sources, finals = states[rows_of(sounds.arc_offsets)], np.isfinite(sounds.final_costs)
+    graph.add_arcs(sources, states[sounds.arc_targets], sounds.arc_phones, EPSILON, sounds.arc_costs)
+    graph.add_arcs(states[finals], end, NO_PHONE, EPSILON, sounds.final_costs[finals])
+    graph.add_optional_silence(end, detours.target, silence_after)
 
 
 def _add_tails(graph: _Builder, lexicon: Pronunciations, pronunciations: Ints, targets: Ints) -> Ints:

@@ -74,7 +74,13 @@ def measure_perplexity(lm: Path, sentences: list[tuple[str, ...]]) -> dict[str, 
 
 
 def write_vocabulary(
-    folder: Path, lm: Path | None, grammar: Path | None, lexicon_file: Path | None, training: Path, unit: Unit
+    folder: Path,
+    lm: Path | None,
+    grammar: Path | None,
+    lexicon_file: Path | None,
+    training: Path,
+    unit: Unit,
+    unknown_words: bool,
 ) -> dict[str, Any]:
     """From the grammar if there is one, else from the n-gram model in the folder `lm`."""
     phones = json.loads((training / "phones.json").read_bytes())
@@ -90,7 +96,7 @@ def write_vocabulary(
 
     language = NgramModel.load(lm / NGRAM_FILE) if lm and not grammar else grammar
     assert language is not None
-    vocabulary, left_out = prepare_vocabulary(language, pronounce)
+    vocabulary, left_out = prepare_vocabulary(language, pronounce, unknown_words)
     vocabulary.save(folder)
     return {"words": len(vocabulary.words) - 1, "left_out": left_out}
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from senone.arrays import rows_of
 from senone.hmm.alignment import NO_RUNS, Alignment
 from senone.hmm.tree import LEFT, RIGHT, Tree
-from senone.neural import denominator as denominators
-from senone.neural.denominator import build_denominator, phone_ngram
+from senone.neural.denominator import build_denominator
 from senone.neural.examples import Example, Tape
 from senone.neural.lf_mmi import LEAK, SKIP, DenominatorSums, LatticeFreeMmi
+from senone.search.phone_ngram import phone_ngram
 
 # Four phones, of which one asks about its left neighbour and one about its right.
 TREE = Tree(
@@ -46,6 +46,11 @@ def problem(seed, tolerance=4):
     return build_denominator(alignment, TREE, 3), tape, next(tape.shuffled(2, 0.3, random)), logits
 
 
+def ngram_of(sentences, order):
+    alignment = aligned(sentences)
+    return phone_ngram(alignment.phones, alignment.offsets, order)
+
+
 def cost_in(graph, phones):
     state, total, sources = 0, 0, rows_of(graph.arc_offsets)
     for phone in phones:
@@ -57,7 +62,7 @@ def cost_in(graph, phones):
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(sentences, st.integers(2, 5))
 def test_the_phone_model_gives_relative_frequencies(sentences, order):
-    graph = phone_ngram(aligned(sentences), order)
+    graph = ngram_of(sentences, order)
     marked = [("start", *each, "end") for each in sentences]
     events = [[(each[max(0, n - order + 1) : n], each[n]) for n in range(1, len(each))] for each in marked]
     counts = Counter(itertools.chain(*events))
@@ -71,8 +76,8 @@ def test_the_phone_model_gives_relative_frequencies(sentences, order):
 @given(sentences, st.integers(2, 5), st.integers(0, 6))
 def test_with_few_histories_it_still_sums_to_one_and_has_every_sentence(sentences, order, most):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(denominators, "_MOST_HISTORIES", most)
-        graph = phone_ngram(aligned(sentences), order)
+        patch.setattr("senone.search.phone_ngram._MOST_HISTORIES", most)
+        graph = ngram_of(sentences, order)
     size = len(graph.final_costs)
     assert size <= 1 + 5 + most
     leaving = np.bincount(rows_of(graph.arc_offsets), np.exp(-graph.arc_costs), size)
