@@ -191,10 +191,10 @@ def senone_up(folder: Path, environment: dict[str, str]) -> Iterator[tuple[int, 
             up.send_signal(signal.SIGTERM)
 
 
-def cut_corpus(folder: Path) -> Path:
+def cut_corpus(folder: Path, utterances: dict[str, int] = _UTTERANCES) -> Path:
     """A few minutes of the bundled synthetic corpus, with a recipe that trains in seconds."""
     (folder / "audio").mkdir(parents=True)
-    for split, count in _UTTERANCES.items():
+    for split, count in utterances.items():
         lines = (DEMO_CORPUS / f"{split}.tsv").read_text().splitlines(keepends=True)[: count + 1]
         (folder / f"{split}.tsv").write_text("".join(lines))
         for audio in (line.split("\t")[1] for line in lines[1:]):
