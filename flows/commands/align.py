@@ -29,14 +29,15 @@ def align(
 
     from senone.alignment.cutting import MISMATCHES_FILE
     from senone.alignment.files import MANIFEST_FILE, write_alignments
-    from senone.transcription.batch import default_workers
 
     _prepare(out, corpus, utterances)
     failures = using.Failures()
     with using.writing(out):
-        counts = write_alignments(out, failures.without(aligner.align_all(utterances, workers or default_workers())))
+        counts = write_alignments(out, failures.without(aligner.align_all(utterances, using.threads(workers))))
     print(f"Aligned {counts['aligned']} of {len(utterances)}. TextGrids, words.ctm and phones.ctm are in {out}.")
     print(f"{out / MANIFEST_FILE} lists {counts['utterances']} utterances to train on.")
+    if counts["from_commands"]:
+        print(f"It leaves out the {counts['from_commands']} whose audio a command makes, since it can only name files.")
     if counts["mismatches"]:
         print(f"{out / MISMATCHES_FILE} lists {counts['mismatches']} places where audio and transcript disagree.")
     failures.exit_if_any()
@@ -54,11 +55,10 @@ def export(
     aligner, utterances = using.load_aligner(model, corpus, lexicon, allow_commands)
 
     from senone.alignment.kaldi_archives import export_alignments
-    from senone.transcription.batch import default_workers
 
     _prepare(out, corpus, utterances)
     failures = using.Failures()
-    results = failures.without(aligner.align_all(utterances, workers or default_workers()))
+    results = failures.without(aligner.align_all(utterances, using.threads(workers)))
     with using.writing(out):
         count = export_alignments(out, aligner.model.hmm, results)
     print(f"Exported {count} of {len(utterances)} utterances to {out}, with {aligner.model.hmm.tree.num_senones} pdfs.")

@@ -28,7 +28,6 @@ def index(
     recognizer = using.load_recognizer(model, lexicon, lm, grammar)
 
     from senone.keywords.index import Index
-    from senone.transcription.batch import default_workers
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for the index.")
@@ -36,7 +35,7 @@ def index(
         out.parent.mkdir(parents=True, exist_ok=True)
     failures = using.Failures()
     utterances = failures.find(audio, speaker, allow_commands)
-    results = failures.without(recognizer.decode_all(utterances, workers or default_workers()))
+    results = failures.without(recognizer.decode_all(utterances, using.threads(workers)))
     recordings = ((utterance.id, *decoded) for utterance, decoded in results)
     built = Index.build(recordings, recognizer.words, recognizer.card.weights, recognizer.extractor.frame_seconds)
     if built.ids:

@@ -45,7 +45,6 @@ def transcribe(
     """Print `id words` for each recording, or the words with their times and confidences."""
     with using.starting():
         from senone.transcription.alternatives import check_count
-        from senone.transcription.batch import default_workers
         from senone.transcription.formats import file_name
 
     check_count(n_best)
@@ -72,7 +71,7 @@ def transcribe(
                 )
     recognizer = using.load_recognizer(model, lexicon, lm, grammar)
     as_array, separator = form == Format.JSON and not out, "["
-    for utterance, decoded in failures.without(recognizer.decode_all(utterances, workers or default_workers())):
+    for utterance, decoded in failures.without(recognizer.decode_all(utterances, using.threads(workers))):
         text = _render(form, utterance, recognizer.read(decoded, n_best))
         if out:
             with using.writing(out):

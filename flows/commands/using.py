@@ -53,6 +53,12 @@ def starting() -> Iterator[None]:
         yield
 
 
+def threads(workers: int | None) -> int:
+    from senone.transcription.batch import default_workers
+
+    return workers or default_workers()
+
+
 def load_card(model: Path) -> "ModelCard":
     """To refuse what the model cannot do before anything slow."""
     with starting():

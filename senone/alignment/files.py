@@ -35,6 +35,9 @@ def write_alignments(folder: Path, results: Iterable[tuple[Utterance, Aligned]])
             words.write(as_ctm(utterance.id, aligned.words))
             phones.write(as_ctm(utterance.id, aligned.phones))
             pieces, found = cut_utterances(utterance, aligned), mismatch_rows(utterance, aligned)
+            if utterance.command:  # Its times and channel are those of the command's output, not of any file.
+                counts["from_commands"] += len(pieces)
+                pieces = []
             manifest.writerows(
                 [each.id, each.audio.absolute(), each.speaker, " ".join(each.words), each.start, each.end, each.channel]
                 for each in pieces

@@ -100,3 +100,14 @@ def test_kaldis_own_code_reads_the_export(trained, tiny_corpus, tmp_path):
             np.testing.assert_allclose(raw[id_], recognizer.extractor(samples), atol=1e-3)
             assert len(raw[id_]) == len(inputs[id_]) == len(pdfs[id_]) == len(phones[id_])
             assert next(names[phone] for phone in phones[id_] if names[phone] != "SIL") == lexicon[said[0]][0].phones[0]
+
+
+def test_the_manifest_names_no_file_for_audio_that_a_command_makes(trained, tiny_corpus, tmp_path):
+    path, samples, said = clips(tiny_corpus)[0]
+    soundfile.write(tmp_path / "a.wav", samples, RATE)
+    (corpus := tmp_path / "corpus").mkdir()
+    (corpus / "wav.scp").write_text(f"file {path}\npiped dd if={tmp_path}/a.wav status=none |\n")
+    (corpus / "text").write_text("".join(f"{id_} {' '.join(said)}\n" for id_ in ("file", "piped")))
+    result = run("align", model_of(trained), corpus, "--out", tmp_path / "out", "--allow-commands")
+    assert "Aligned 2 of 2" in result.stdout and "leaves out the 1" in result.stdout
+    assert [row["id"] for row in read_tsv(tmp_path / "out" / "manifest.tsv")] == ["file"]
