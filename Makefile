@@ -9,13 +9,16 @@ PROJECT := --editable . -r requirements/test.txt -r requirements/lint.txt
 K2_RUNS_HERE := $(BIN)/python -c 'import sys, sysconfig; \
 	sys.exit((sysconfig.get_platform(), sys.version_info[:2]) != ("linux-x86_64", (3, 11)))'
 
-.PHONY: demo test test-cluster lint install
+.PHONY: demo test test-slow test-cluster lint install
 
 demo: install
 	$(BIN)/senone demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/cluster $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/cluster --ignore tests/slow $(PYTEST_ARGS)
+
+test-slow: install
+	$(BIN)/pytest tests/slow $(PYTEST_ARGS)
 
 # These start servers of their own, and most need root and the Debian packages that .ci/run lists.
 test-cluster: install

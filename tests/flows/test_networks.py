@@ -89,7 +89,8 @@ def test_the_report_of_a_combination_has_its_size_and_a_portrait(networks):
     page = Path(networks["report"]).read_text()
     assert "Alignment" in page
     sizes = [Recognizer.load(model_of(networks, name)).model.scorer.num_parameters for name in ("deep", "tri")]
-    assert f"{sum(sizes):,}" in page
+    assert networks["systems"]["best"]["parameters"] == sum(sizes)
+    assert f">{sum(sizes) / 1000:.0f}k<" in page
 
 
 @pytest.mark.parametrize("system", ["lstm", "deep"])

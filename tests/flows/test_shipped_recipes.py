@@ -8,7 +8,7 @@ from senone.corpus.download import CORPORA
 from senone.errors import InputError
 
 
-@pytest.mark.parametrize("name", [*CORPORA, "attention-paper", "classic-dnn"])
+@pytest.mark.parametrize("name", [*CORPORA, "attention-paper", "classic-dnn", "tiny"])
 def test_each_is_found_by_its_name_even_beside_its_corpus(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path(name).mkdir()
@@ -27,7 +27,7 @@ def test_the_users_file_comes_first_and_a_wrong_name_lists_the_right_ones(tmp_pa
     monkeypatch.chdir(tmp_path)
     Path("an4.yaml").write_text("tri: {senones: 7}")
     assert load_recipe(Path("an4.yaml")).tri.senones == 7
-    with pytest.raises(InputError, match="an4, attention-paper, classic-dnn, fsdd, minilibri, yesno"):
+    with pytest.raises(InputError, match="an4, attention-paper, classic-dnn, fsdd, minilibri, tiny, yesno"):
         load_recipe(Path("an5"))
 
 
