@@ -16,6 +16,7 @@ from storage.workspace import Workspace
 _GROUPS = dict.fromkeys(("features", "cmvn"), "features") | dict.fromkeys(
     ("lexicon", "lm", "vocabulary", "perplexity"), "language"
 )
+_GROUPS |= dict.fromkeys(("fbank", "tree"), "inputs/chain")
 _SYSTEM_GROUPS = {"train": "train", "graph": "graph", "decode": "decode", "tune": "score", "score": "score"}
 _OTHER = "start-up, models, report"
 _VARIANTS = {
@@ -66,7 +67,8 @@ def _spans(workspace: Path) -> list[tuple[str, float, float]]:
     spans = []
     for artifact in Workspace(workspace).artifacts():
         kind, *rest = artifact.identity.stage.split("/")
-        group = f"{_SYSTEM_GROUPS[kind]}/{rest[0]}" if kind in _SYSTEM_GROUPS else _GROUPS.get(kind, _OTHER)
+        system = "chain" if rest == ["low_rate"] else "".join(rest[:1])
+        group = f"{_SYSTEM_GROUPS[kind]}/{system}" if kind in _SYSTEM_GROUPS else _GROUPS.get(kind, _OTHER)
         spans.append((group, artifact.created.timestamp() - artifact.seconds, artifact.created.timestamp()))
     return spans
 

@@ -1,4 +1,4 @@
-"""Kaldi's stock GMM recipe, a measured stage at a time."""
+"""Kaldi's stock recipe, a measured stage at a time."""
 
 import argparse
 import os
@@ -22,6 +22,9 @@ def parser_with_kaldi_options(description: str | None) -> argparse.ArgumentParse
     parser.add_argument("--gaussians", type=int, default=9000, help="Kaldi's")
     parser.add_argument("--beam", type=float, default=13, help="Kaldi's")
     parser.add_argument("--mono-utterances", type=int, default=0, help="Kaldi's; 0 is all")
+    parser.add_argument("--chain-leaves", type=int, default=400, help="Kaldi's")
+    parser.add_argument("--chain-epochs", type=int, default=4, help="Kaldi's")
+    parser.add_argument("--chain-unperturbed", action="store_true", help="Kaldi's chain model trains at one speed")
     return parser
 
 
@@ -44,9 +47,14 @@ class Kaldi:
             "language": self.stage("language", corpus),
             "train/mono": self.stage("mono", options.mono_utterances),
         }
-        for index, system in enumerate(LADDER[1 : max(map(LADDER.index, systems)) + 1]):
+        last = max(LADDER.index("sat" if system == "chain" else system) for system in systems)
+        for index, system in enumerate(LADDER[1 : last + 1]):
             sizes = options.leaves, options.gaussians
             stages[f"train/{system}"] = self.stage("tied", _SCRIPTS[system], LADDER[index], system, *sizes)
+        if "chain" in systems:
+            train = "train" if options.chain_unperturbed else "train_sp"
+            stages["inputs/chain"] = self.stage("chain_inputs", options.chain_leaves, train)
+            stages["train/chain"] = self.stage("chain", options.chain_epochs, train)
         for system in systems:
             stages[f"graph/{system}"] = self.stage("graph", system)
             stages[f"decode/{system}"] = self.stage("decode", system, options.beam, "dev", "test")
