@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senone.arrays import Ints, offsets_of
+from senone.arrays import Ints, offsets_of, ranges_of
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs
 from senone.lattice.posteriors import sweep
@@ -36,8 +36,7 @@ def rewire(lattice: Lattice, arcs: Ints, sources: Ints, targets: Ints, node_fram
     """A lattice of copies of `arcs`, with their words, costs and phones, between new nodes."""
     starts = lattice.phone_offsets[arcs]
     lengths = lattice.phone_offsets[arcs + 1] - starts
-    phone_offsets = offsets_of(lengths)
-    phones = np.arange(phone_offsets[-1]) + np.repeat(starts - phone_offsets[:-1], lengths)
+    phones = ranges_of(starts, lengths)
     return Lattice(
         node_frames=node_frames,
         sources=sources,
@@ -45,7 +44,7 @@ def rewire(lattice: Lattice, arcs: Ints, sources: Ints, targets: Ints, node_fram
         words=lattice.words[arcs],
         acoustic_costs=lattice.acoustic_costs[arcs],
         graph_costs=lattice.graph_costs[arcs],
-        phone_offsets=phone_offsets,
+        phone_offsets=offsets_of(lengths),
         phones=lattice.phones[phones],
         phone_frames=lattice.phone_frames[phones],
     )

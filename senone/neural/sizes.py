@@ -15,11 +15,11 @@ _ANCHORS = {
     "cnn": [(6e4, 128, 12, 512), (2.3e5, 192, 16, 1024), (1.8e6, 256, 4, 1024), (3.6e7, 768, 6, 4096)],
     "lstm": [(6e4, 128, 12, 512), (2.3e5, 160, 16, 1024), (1.8e6, 224, 4, 1024), (3.6e7, 768, 6, 4096)],
     "chain": [(6e4, 128, 12, 512), (2.3e5, 192, 20, 1024), (1.8e6, 256, 5, 1024), (3.6e7, 1024, 8, 8192)],
-    "best": [(6e4, 192, 40, 512), (2.3e5, 224, 42, 1024), (1.8e6, 384, 15, 1536), (3.6e7, 1536, 16, 8192)],
+    "best": [(6e4, 192, 40, 512), (2.3e5, 224, 42, 1024), (1.8e6, 384, 21, 1536), (3.6e7, 1536, 16, 8192)],
 }
 # Frames of speech, and the phone order, boost and cross-entropy weight of lattice-free MMI. A network soon gets all of
 # a small corpus right, and then learns only from a wider margin and from rivals that its few sentences lack.
-_SEQUENCE_ANCHORS = [(2.5e5, 2, 0.3, 0.3), (1.5e6, 3, 0.1, 0.1)]
+_SEQUENCE_ANCHORS = [(2.5e5, 2, 0.3, 0.3), (1.5e6, 3, 0.15, 0.15)]
 _MIN_UPDATES = 500  # A tiny corpus gets more epochs to make up this many,
 _MAX_EPOCHS = 40  # within reason.
 _FURTHER_SHARE = 0.5  # Of the epochs, for a network that has been trained already.
