@@ -43,8 +43,8 @@ class Hypothesis(NamedTuple):
 def lattice_from(hypotheses: Sequence[Hypothesis], num_frames: int) -> Lattice:
     """A path for each hypothesis. With none, nothing was recognised."""
     if not hypotheses:
-        nothing = np.zeros(0)
-        return word_lattice(np.zeros(1), nothing, nothing, nothing, nothing, nothing)
+        no_ids, no_costs = np.zeros(0, np.int64), np.zeros(0)
+        return _word_lattice(np.zeros(1, np.int64), no_ids, no_ids, no_ids, no_costs, no_costs)
     frames, arcs = [0], []
     for each in hypotheses:
         node, costs = 0, (each.acoustic_cost, each.graph_cost)
@@ -56,10 +56,10 @@ def lattice_from(hypotheses: Sequence[Hypothesis], num_frames: int) -> Lattice:
                     frames.append(frame)
         arcs.append((node, -1, EPSILON, *costs))
     sources, targets, words, acoustic, graph = np.array(arcs).T
-    return word_lattice(np.array([*frames, num_frames]), sources, targets % (len(frames) + 1), words, acoustic, graph)
+    return _word_lattice(np.array([*frames, num_frames]), sources, targets % (len(frames) + 1), words, acoustic, graph)
 
 
-def word_lattice(
+def _word_lattice(
     node_frames: Ints, sources: Ints, targets: Ints, words: Ints, acoustic_costs: Floats, graph_costs: Floats
 ) -> Lattice:
     """A lattice without phones, with its nodes and arcs put in order. Nodes of one frame must be in order already."""

@@ -95,12 +95,15 @@ class AttentionNetwork(nn.Module):
     @torch.no_grad()
     def initialise(self, random: torch.Generator) -> None:
         for tensor in self.parameters():
-            tensor.normal_(0, tensor.shape[1] ** -0.5, generator=random) if tensor.ndim > 1 else tensor.zero_()
+            if tensor.ndim > 1:
+                tensor.normal_(0, tensor.shape[1] ** -0.5, generator=random)
+            else:
+                tensor.zero_()
         self.attention.score.normal_(0, len(self.attention.score) ** -0.5 / _SCORE_GAIN, generator=random)
         if self.attention.filters:
             self.attention.filters.weight.copy_(_bumps(self.architecture.filters, self.architecture.reach))
-        for tensor in (self.embedding.weight, self.end):
-            tensor.normal_(0, 1, generator=random)
+        self.embedding.weight.normal_(0, 1, generator=random)
+        self.end.normal_(0, 1, generator=random)
 
     def encode(self, frames: Tensor, dropout: float = 0, random: torch.Generator | None = None) -> Tensor:
         """(rows, positions * subsampling, dim) to (positions, rows, 2 * width)."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senone.arrays import Floats, Ints, offsets_of, ranges_of, rows_of
+from senone.arrays import Bools, Floats, Ints, offsets_of, ranges_of, rows_of
 from senone.attention.generation import Generation
 from senone.attention.settings import AttentionSearchSettings
 from senone.attention.symbols import END, symbols_of
@@ -37,7 +37,7 @@ class _Tokens(NamedTuple):
     origins: Ints  # Each one's index in the trail's last step.
 
     def take(self, chosen: Ints) -> "_Tokens":
-        return _Tokens(*(column[chosen] for column in self))
+        return _Tokens(self.rows[chosen], self.states[chosen], self.costs[chosen], self.origins[chosen])
 
     def cheapest(self) -> Ints:
         """One for each row and state."""
@@ -64,7 +64,7 @@ class _Ending(NamedTuple):
 class _Arcs:
     """Some of a graph's arcs, by their source."""
 
-    def __init__(self, graph: PhoneGraph, wanted: np.ndarray, bonus: float = 0) -> None:
+    def __init__(self, graph: PhoneGraph, wanted: Bools, bonus: float = 0) -> None:
         sources = rows_of(graph.arc_offsets)[wanted]
         self.offsets = offsets_of(np.bincount(sources, minlength=len(graph.final_costs)))
         self.targets, self.costs = graph.arc_targets[wanted], graph.arc_costs[wanted] - np.float32(bonus)
@@ -74,8 +74,8 @@ class _Arcs:
         """A token for each arc that leaves one of these, and that arc."""
         firsts = self.offsets[tokens.states]
         counts = self.offsets[tokens.states + 1] - firsts
-        arcs, (rows, _, costs, origins) = ranges_of(firsts, counts), (np.repeat(each, counts) for each in tokens)
-        return _Tokens(rows, self.targets[arcs], costs + self.costs[arcs], origins), arcs
+        arcs, leaving = ranges_of(firsts, counts), tokens.take(np.repeat(np.arange(len(counts)), counts))
+        return leaving._replace(states=self.targets[arcs], costs=leaving.costs + self.costs[arcs]), arcs
 
 
 class SymbolSearch:

@@ -6,12 +6,12 @@ the states that are doing best. Between words, a path waits in its state for as 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from senone.arrays import Floats, Ints, offsets_of
+from senone.arrays import Bools, Floats, Ints, offsets_of
 from senone.dtw.kernels import FrameTable
 from senone.dtw.settings import Distance, OnePassSettings
 from senone.language.acceptor import EPSILON, WordAcceptor
@@ -23,6 +23,8 @@ _GAP = 2  # Cells before each template. A path skips from the first to the templ
 _FAR = 1e9  # In each column of a gap's frame, so that no path survives there.
 _NEVER = np.float32(1e30)
 _SILENCE = -1
+
+_Cost = np.floating[Any]  # A Python float would turn the kernels' sums into double precision.
 
 
 class Found(NamedTuple):
@@ -63,7 +65,7 @@ class _States(NamedTuple):
     templates: Ints  # (states,) that word's, or _SILENCE
     reached: Ints  # (states + 1,) the number that have a cost, and then which
     pending: Ints  # (states,) a stack of those whose silent arcs are still to be followed
-    is_pending: np.ndarray  # (states,)
+    is_pending: Bools  # (states,)
 
 
 class OnePass:
@@ -102,27 +104,30 @@ class OnePass:
         """The templates along the best path, and its cost. If `continuous`, one sentence may follow another."""
         rows, num_states, num_copies = self._rows, len(self._arcs.final_costs), len(self._rows.cells) - 1
         copies = _Copies(
-            *(np.full(size, -1, np.int32) for size in (self._pairs, num_copies)),
-            *np.full((2, num_copies), _NEVER),
-            np.zeros(num_copies, np.int32),
+            of_pair=np.full(self._pairs, -1, np.int32),
+            arcs=np.full(num_copies, -1, np.int32),
+            best=np.full(num_copies, _NEVER),
+            entry_costs=np.full(num_copies, _NEVER),
+            entry_nodes=np.zeros(num_copies, np.int32),
         )
         states = _States(
-            np.full(num_states, _NEVER),
-            *(np.zeros(num_states + extra, np.int32) for extra in (0, 0, 1, 0)),
-            np.zeros(num_states, bool),
+            costs=np.full(num_states, _NEVER),
+            nodes=np.zeros(num_states, np.int32),
+            templates=np.zeros(num_states, np.int32),
+            reached=np.zeros(num_states + 1, np.int32),
+            pending=np.zeros(num_states, np.int32),
+            is_pending=np.zeros(num_states, bool),
         )
         states.costs[self._start], states.reached[:2] = 0, (1, self._start)
         costs, origins = np.empty((2, rows.cells[-1]), np.float32), np.empty((2, rows.cells[-1]), np.int32)
         history = np.zeros(((len(frames) + 1) * _MAX_STATES, 2), np.int32)  # Each node's template, and the node before.
         waiting, waiting_costs = np.zeros(_MAX_STATES, np.int32), np.zeros(_MAX_STATES, np.float32)
         restart, total = self._start if continuous else -1, 0.0
+        search = rows, self._arcs, copies, states, costs, origins, history, waiting, waiting_costs
         for first in range(0, len(frames), _TABLE_FRAMES):
             table = self._table(frames[first : first + _TABLE_FRAMES])
             silence = table[:, rows.starts[-1] : rows.starts[-1] + self._silences].min(axis=1)
-            total += _advance(
-                *(table, silence, first, self._penalty, self._beam, restart),
-                *(rows, self._arcs, copies, states, costs, origins, history, waiting, waiting_costs),
-            )
+            total += _advance(table, silence, first, self._penalty, self._beam, restart, *search)
         _leave_states(len(frames), np.float32(_FAR), restart, self._arcs, states, history, waiting, waiting_costs)
         ends = states.reached[1 : 1 + states.reached[0]]
         totals = states.costs[ends] + np.where(ends == restart, 0, self._arcs.final_costs[ends])
@@ -149,8 +154,8 @@ def _advance(
     table: Floats,
     silence: Floats,
     first: int,
-    penalty: float,
-    beam: float,
+    penalty: _Cost,
+    beam: _Cost,
     restart: int,
     rows: _Rows,
     arcs: _Arcs,
@@ -174,7 +179,7 @@ def _advance(
         _enter_words(least + beam, rows, arcs, copies, states)
         for copy in range(len(copies.best)):
             least = min(least, copies.entry_costs[copy])
-        taken_off += least
+        taken_off += float(least)
         for rank in range(count):
             cost = waiting_costs[rank] + silence[step] - least
             _reach(states, waiting[rank], cost, frame * _MAX_STATES + rank, _SILENCE)
@@ -183,7 +188,7 @@ def _advance(
 
 
 @numba.njit(cache=True, nogil=True)
-def _reach(states: _States, state: int, cost: float, node: int, template: int) -> bool:
+def _reach(states: _States, state: int, cost: _Cost, node: int, template: int) -> bool:
     if not np.float32(cost) < states.costs[state]:
         return False
     if states.costs[state] == _NEVER:
@@ -195,7 +200,7 @@ def _reach(states: _States, state: int, cost: float, node: int, template: int) -
 
 @numba.njit(cache=True, nogil=True)
 def _leave_states(
-    frame: int, beam: float, restart: int, arcs: _Arcs, states: _States, history: Ints, waiting: Ints, costs: Floats
+    frame: int, beam: _Cost, restart: int, arcs: _Arcs, states: _States, history: Ints, waiting: Ints, costs: Floats
 ) -> int:
     """Make nodes of the best states and follow their silent arcs. Lists them in `waiting`, and returns how many."""
     reached, least, width = states.reached, _NEVER, beam
@@ -207,7 +212,7 @@ def _leave_states(
             count += states.costs[reached[place]] - least <= width
         if count <= _MAX_STATES:
             break
-        width = min(width, np.float32(1e6)) * np.float32(0.75)
+        width = np.minimum(width, np.float32(1e6)) * np.float32(0.75)
     count = 0
     for place in range(1, 1 + reached[0]):
         state = reached[place]
@@ -246,7 +251,7 @@ def _follow_silent_arcs(arcs: _Arcs, states: _States, pending: int) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _enter_words(limit: float, rows: _Rows, arcs: _Arcs, copies: _Copies, states: _States) -> None:
+def _enter_words(limit: _Cost, rows: _Rows, arcs: _Arcs, copies: _Copies, states: _States) -> None:
     """Offer each state's path to the words that may follow, and clear the states."""
     words, pairs, arc_costs, of_word = arcs.words, arcs.pairs, arcs.costs, rows.copies
     of_pair, served, best, entry_costs, entry_nodes = copies
@@ -282,9 +287,9 @@ def _move(
     table: Floats,
     step: int,
     parity: int,
-    least: float,
-    penalty: float,
-    beam: float,
+    least: _Cost,
+    penalty: _Cost,
+    beam: _Cost,
     rows: _Rows,
     arcs: _Arcs,
     copies: _Copies,

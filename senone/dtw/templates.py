@@ -61,9 +61,9 @@ def choose_examples(shards: Sequence[Census], words: Collection[str], settings: 
     totals = np.array([counts[word] for word in spoken], dtype=np.int64)
     quotas = _quotas(totals, np.array([frames[word] for word in spoken]) / totals, settings)
     chosen = {word: evenly(total, quota) for word, total, quota in zip(spoken, totals, quotas, strict=True) if quota}
-    passed, result = Counter[str](), []
+    passed, result = Counter[str](), list[dict[str, Ints]]()
     for shard in shards:
-        own = {word: chosen[word] - passed[word] for word in shard.counts if word in chosen}
+        own: dict[str, Ints] = {word: chosen[word] - passed[word] for word in shard.counts if word in chosen}
         result.append({word: ranks[(ranks >= 0) & (ranks < shard.counts[word])] for word, ranks in own.items()})
         passed.update(shard.counts)
     return result

@@ -20,7 +20,7 @@ from senone.dtw.settings import Warping
 from senone.dtw.steps import Pattern, path_weight, step_pattern
 from senone.errors import InputError
 
-MAX_PATH_PAIRS = 2_000_000_000  # A path takes a byte for each pair of frames in the window.
+MAX_PATH_PAIRS = 2_000_000_000  # A path takes up to a byte for each pair of frames.
 _LANES = 64
 _DEFAULT = Warping()
 _NO_CHOICES = np.zeros((0, 0), np.int8)
@@ -122,11 +122,9 @@ class _Block:
         local, total = np.zeros((2, RING * (RING + longest), width), frames.dtype)
         out = np.empty((len(offsets) - 1, width), frames.dtype)
         best = np.full((1 + len(pattern.counts), width), np.inf, frames.dtype)
-        match(
-            *(frames, offsets, self._lanes, self._lengths),
-            *(DISTANCES.index(warping.distance), WINDOWS.index(warping.window), warping.band, *pattern),
-            *(local, total, best, np.empty((2, width), np.int32), choices, out),
-        )
+        rules = DISTANCES.index(warping.distance), WINDOWS.index(warping.window), warping.band
+        scratch = local, total, best, np.empty((2, width), np.int32)
+        match(frames, offsets, self._lanes, self._lengths, *rules, *pattern, *scratch, choices, out)
         return out
 
 
