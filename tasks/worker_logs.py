@@ -18,10 +18,9 @@ _unclaimed: list[dict[str, Any]] = []  # From before the run had a log.
 
 
 def forward_logs(client: "Client") -> None:
-    from tasks.shards.logs import TOPIC, LogSender
+    from tasks.shards.logs import TOPIC
 
     client.subscribe_topic(TOPIC, lambda event: _write(event[1]))
-    client.register_plugin(LogSender())
 
 
 @contextmanager

@@ -23,6 +23,9 @@ class Call:
         self._expected, self._packed = expected, cloudpickle.dumps((function, arguments))
 
     def __call__(self, *first: Any) -> Any:
+        from tasks.shards.logs import send_logs
+
+        send_logs()
         if self._expected:
             admit(self._expected)
         function, arguments = pickle.loads(self._packed)

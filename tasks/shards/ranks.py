@@ -11,6 +11,7 @@ from distributed import Worker, get_worker
 from distributed.utils import sync
 
 _POLL_SECONDS = 0.05
+_BROKEN = "broken"  # A key in the team's store.
 
 
 class Place(NamedTuple):
@@ -48,6 +49,8 @@ def call_as_rank(place: Place, function: Callable[..., Any], *arguments: Any) ->
         return []
     except TeamBrokenError as error:
         logging.getLogger(__name__).warning("Stopped training: %s", error)
+        if store is not None and task.state == "executing":  # Others may be waiting to meet this rank.
+            store.set(_BROKEN, b"yes")
         return []
     finally:
         torch.set_num_threads(before)
@@ -66,6 +69,8 @@ def _store(worker: Worker, team: str, check: Callable[[], None]) -> Any:
     """Ranks leave their addresses with the scheduler. Torch's own store would listen on every interface."""
     from torch.distributed import Store
 
+    from senone.neural.team import TeamBrokenError
+
     def look_up(key: str) -> bytes | None:
         return sync(worker.loop, worker.scheduler.get_metadata, keys=[team, key], default=None)
 
@@ -76,6 +81,8 @@ def _store(worker: Worker, team: str, check: Callable[[], None]) -> Any:
         def get(self, key: str) -> bytes:
             while (value := look_up(key)) is None:
                 check()
+                if look_up(_BROKEN):
+                    raise TeamBrokenError("Another rank gave up.")
                 time.sleep(_POLL_SECONDS)
             return bytes(value)
 

@@ -147,6 +147,13 @@ def test_a_worker_with_other_code_is_named_and_does_no_work(site, cluster, proce
         cluster.check()
 
 
+def test_a_worker_without_senone_is_named(site, cluster, processes, tmp_path):
+    (tmp_path / "tasks.py").touch()
+    site.join(processes, "bare", path=[tmp_path])
+    with pytest.raises(InputError, match=r"code differs on these workers: bare\."):
+        cluster.check()
+
+
 def test_the_rest_of_a_failed_call_is_called_off(cluster, tmp_path, wait_for):
     with pytest.raises(ZeroDivisionError) as failure:
         cluster.map(work.fail_once, range(50), tmp_path)
@@ -161,6 +168,11 @@ def test_networks_go_to_the_workers_that_declare_a_gpu(site, cluster, processes)
     site.join(processes, "has-gpu", "--resources", "GPU=1")
     assert cluster.run_on_all_cores(work.team_of, TdnnSettings()) == ("has-gpu", 1)
     assert cluster.run_on_all_cores(work.team_of, NETWORK) in [("ann", 2), ("bob", 2)]
+
+
+def test_nobody_waits_for_a_rank_that_gave_up(cluster, tmp_path):
+    assert cluster.run_on_all_cores(work.meet_at_second_try, tmp_path) == [2]
+    assert (tmp_path / "tried").exists()
 
 
 def test_training_goes_on_from_its_checkpoint_when_a_worker_dies(site, cluster, processes, tmp_path):

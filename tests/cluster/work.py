@@ -41,6 +41,16 @@ def team_of(*_):
     return name(), current_team().size
 
 
+def meet_at_second_try(folder):
+    from senone.neural.team import TeamBrokenError, current_team
+
+    team = current_team()
+    if team.rank == 1 and not (folder / "tried").exists():
+        (folder / "tried").touch()
+        raise TeamBrokenError("As if it could not open a port.")
+    return team.total(1)
+
+
 def fit(progress, settings, output, doomed_epoch=None):
     """The second rank dies, once, when `doomed_epoch` has been saved. Returns where the leader has listened."""
     from senone.neural.hybrid import train_network
