@@ -1,9 +1,22 @@
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack
 
 import pytest
+
+_LIMIT_SECONDS = 900  # For one test with its fixtures: many times what any takes.
+
+
+def pytest_runtest_setup():
+    """A test that hangs fails instead. The alarm repeats, because tidying up after it may hang too."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"Still not done after {_LIMIT_SECONDS} s."))
+    signal.setitimer(signal.ITIMER_REAL, _LIMIT_SECONDS, 30)
+
+
+def pytest_runtest_logfinish():
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 @pytest.fixture(scope="session")

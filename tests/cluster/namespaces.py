@@ -8,6 +8,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parent.parent.parent
 PROGRAMS = ("ip", "unshare", "nsenter", "mount")
+# These choose numerical kernels, and so the last bits of a result.
+_KERNELS = {name: value for name, value in os.environ.items() if name.startswith(("OPENBLAS_", "MKL_", "NPY_"))}
 
 # Software that is installed under a folder that is about to be hidden is opened first, and put back after.
 _BOOT = """
@@ -56,7 +58,7 @@ class Machine:
         output = (self.tmp / log).open("a") if log else subprocess.PIPE
         process = subprocess.Popen(
             [*entry, "env", "--chdir=/tmp", *map(str, command)],
-            env=plain | {"PYTHONPATH": str(CHECKOUT), "OMP_NUM_THREADS": "1"} | (environment or {}),
+            env=_KERNELS | plain | {"PYTHONPATH": str(CHECKOUT), "OMP_NUM_THREADS": "1"} | (environment or {}),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

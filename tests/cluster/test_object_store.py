@@ -19,6 +19,17 @@ from tests.conftest import wait_for
 OUTAGE_SECONDS = 25  # Longer than the S3 client's own retries last.
 SYSTEMS = ["mono", "tri", "sat"]
 SETTINGS = ["mono.iterations=6", *(f"{name}={{iterations: 4, realign_every: 2}}" for name in ("tri", "lda", "sat"))]
+OTHER_SYSTEMS = ["sgmm", "tandem", "crf", "attention", "dtw", "dnn+smbr+rnnlm"]
+OTHER_SETTINGS = [
+    "sgmm.iterations=3",
+    "attributes={epochs: 2, width: 32, layers: 2}",
+    "tandem={iterations: 2, delta_order: 1}",
+    "crf.iterations=3",
+    "attention={width: 32, layers: 1, epochs: 2, search: {hypotheses: 2}}",
+    "dnn={epochs: 2, width: 32, layers: 2}",
+    "sequence.network.epochs=1",
+    "rnnlm={epochs: 1, width: 16}",
+]
 WORKSPACE = "s3://work/senone"
 
 # The flow may list the audio but not read it, so the run succeeds only if workers do all the reading.
@@ -35,6 +46,19 @@ def copy(path):
 for source, target in zip(map(as_path, sys.argv[1::2]), map(as_path, sys.argv[2::2])):
     with listing_once():
         each_file(copy, [path for path in source.rglob("*") if path.is_file()])
+"""
+TRANSCRIBE = """
+import sys
+from senone.recognizer import Recognizer
+
+for model in sys.argv[1:]:
+    Recognizer.load(model).transcribe("s3://audio/dev01-1.mp3")
+"""
+LOGS = """
+import sqlite3
+
+for (message,) in sqlite3.connect(".prefect/prefect.db").execute("select message from log"):
+    print(message)
 """
 MAKE_BUCKETS = "import s3fs; [s3fs.S3FileSystem().mkdir(name) for name in ('corpus', 'audio', 'work')]"
 
@@ -83,7 +107,7 @@ def site(tiny_corpus, need):
     need(*PROGRAMS, "weed", root=True)
     with ExitStack() as stack:
         software = [Path(shutil.which("weed")).parent]
-        head, *others = [stack.enter_context(closing(Machine(f"10.77.0.{n}", software))) for n in range(1, 5)]
+        head, *others = [stack.enter_context(closing(Machine(f"10.77.0.{n}", software))) for n in range(1, 6)]
         head.make_switch()
         for machine in others:
             head.plug_in(machine)
@@ -99,11 +123,16 @@ def site(tiny_corpus, need):
         )
 
         head.start("dask", "scheduler", "--host", head.address, "--no-dashboard", log="scheduler.log")
-        for worker in workers:
-            options = ["--host", worker.address, "--nthreads", 1, "--memory-limit", 0, "--no-dashboard", "--no-nanny"]
-            worker.start("dask", "worker", scheduler, *options, environment=store.access("worker"), log="worker.log")
-        wait_for(lambda: all("Registered to" in (worker.tmp / "worker.log").read_text() for worker in workers))
-        yield SimpleNamespace(head=head, store=store, workers=workers, scheduler=scheduler)
+        site = SimpleNamespace(head=head, store=store, workers=workers, scheduler=scheduler)
+        for worker in workers[:2]:
+            join(site, worker)
+        yield site
+
+
+def join(site, worker):
+    options = ["--host", worker.address, "--nthreads", 1, "--memory-limit", 0, "--no-dashboard", "--no-nanny"]
+    worker.start("dask", "worker", site.scheduler, *options, environment=site.store.access("worker"), log="worker.log")
+    wait_for(lambda: "Registered to" in (worker.tmp / "worker.log").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +168,11 @@ def result(site, arguments):
     return json.loads(output)
 
 
+def logged(site):
+    """What the UI would show."""
+    return site.head.run("python", "-c", LOGS).stdout.splitlines()
+
+
 def test_the_hypotheses_and_models_equal_a_local_runs(site, result, tiny_corpus, tmp_path):
     local = train(tiny_corpus, tmp_path, *SETTINGS, systems=SYSTEMS).stages
     for system in SYSTEMS:
@@ -161,8 +195,21 @@ def test_no_secret_is_in_a_log_the_database_or_the_workspace(site, result):
 
 
 def test_the_run_tells_of_the_outage(site, result):
-    database = b"".join(path.read_bytes() for path in (site.head.tmp / ".prefect").glob("prefect.db*"))
-    assert b"The store does not answer" in database
+    assert any("The store does not answer" in line for line in logged(site))
+
+
+def test_other_kinds_of_system_need_no_shared_folder_either(site, result, arguments):
+    join(site, site.workers[2])
+    options = "--systems", ",".join(OTHER_SYSTEMS), *(f"--set={each}" for each in OTHER_SETTINGS), "--json"
+    command = "senone", "train", *arguments, *options, "--scheduler", site.scheduler
+    systems = json.loads(site.head.run(*command, environment=site.store.access("flow")).stdout)["systems"]
+    assert list(systems) == OTHER_SYSTEMS
+    assert systems["sgmm"]["test"]["error_rate"] < 0.5  # Most others are too briefly trained to be any good.
+    teams = [line for line in logged(site) if line.startswith("Training on")]
+    assert len(teams) == 5  # The attribute networks, attention, dnn, its refinement and the language model.
+    assert all(worker.address in line for line in teams for worker in site.workers[1:])
+    models = [each["model"] for each in systems.values()]
+    site.head.run("python", "-c", TRANSCRIBE, *models, environment=site.store.access("worker"))
 
 
 def test_the_other_commands_take_urls(site, result, arguments):
@@ -170,13 +217,13 @@ def test_the_other_commands_take_urls(site, result, arguments):
         return site.head.run("senone", *arguments, environment=site.store.access(user), **options)
 
     assert senone("plan", *arguments).stdout.startswith("0 stages would run")
-    (run,) = json.loads(senone("runs", "--workspace", WORKSPACE, "--json").stdout)["runs"]
+    run = json.loads(senone("runs", "--workspace", WORKSPACE, "--json").stdout)["runs"][-1]
     assert (run["state"], run["parameters"]["corpus"]) == ("completed", "s3://corpus/a")
     assert (
         "mono to tri" in senone("compare", f"{run['name']}:mono", f"{run['name']}:tri", "--workspace", WORKSPACE).stdout
     )
     again = senone("retry", run["name"], "--workspace", WORKSPACE, "--json").stdout
-    assert all(stage["cached"] for stage in json.loads(again)["stages"])
+    assert [stage["name"] for stage in json.loads(again)["stages"] if not stage["cached"]] == []
     assert json.loads(senone("validate", "s3://corpus/a", "--json", user="worker").stdout)["ok"]
     assert "no such folder" in senone("validate", "s3://absent/a", user="worker", check=False).stdout
     assert json.loads(senone("gc", "--workspace", WORKSPACE, "--keep", 0, "--json").stdout)["removed"]
