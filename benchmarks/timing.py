@@ -271,7 +271,7 @@ def _time_the_api(model: Path, recordings: list[list[Path]]) -> list[Usage]:
 
 def _print_row(what: str, small: str, *usages: Usage) -> None:
     cells = [cell for each in usages for cell in (f"{each.wall:.2f}", f"{each.cpu:.2f}", f"{each.memory / 1e6:.0f}")]
-    ratio = [f"{usages[1].wall / usages[0].wall:.1f}"] if len(usages) == len(SIZES) else []
+    ratio = [f"{usages[1].wall / usages[0].wall:.1f}"] if len(usages) > 1 else []
     _print_cells(what, small, *cells, *ratio)
 
 
