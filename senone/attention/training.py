@@ -128,8 +128,8 @@ class PhraseCourse:
     def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
         settings, spectrum = self._settings, Spectrum.of(self._front_end.settings.features)
         pieces = string_phrases(self._taught, settings.mixing, settings.longest_frames, random)
-        tempos = settings.augmentation.tempo * (random.random(len(pieces)) < self.sizes.augmented)
-        rates: Floats = 1 + tempos * random.uniform(-1, 1, len(pieces))
+        tempos = np.where(random.random(len(pieces)) < self.sizes.augmented, settings.augmentation.tempo, 0)
+        rates = 1 + tempos * random.uniform(-1, 1, len(pieces))
         order, random = random.permutation(self.num_batches).tolist(), current_team().own(random)
         for batch in self._batches(pieces, rates, order):
             if rows := random.binomial(len(batch.frames), self.sizes.augmented):

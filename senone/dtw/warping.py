@@ -18,10 +18,10 @@ from senone.arrays import Floats, Ints, offsets_of
 from senone.dtw.kernels import DISTANCES, RING, WINDOWS, in_lanes, match, prepared, trace
 from senone.dtw.settings import Warping
 from senone.dtw.steps import Pattern, path_weight, step_pattern
+from senone.dtw.vectors import num_lanes, zero_vectors
 from senone.errors import InputError
 
 MAX_PATH_PAIRS = 2_000_000_000  # A path takes up to a byte for each pair of frames.
-_LANES = 64
 _DEFAULT = Warping()
 _NO_CHOICES = np.zeros((0, 0), np.int8)
 
@@ -76,10 +76,10 @@ class TemplateBank:
         self._templates, self._warping = templates, warping
         self._pattern, self._lengths = step_pattern(warping, templates[0].dtype), np.array(list(map(len, templates)))
         self._order = np.argsort(self._lengths, kind="stable")
-        lengths, start = self._lengths[self._order], 0
+        lengths, start, width = self._lengths[self._order], 0, num_lanes(templates[0].dtype)
         self._blocks: list[tuple[slice, _Block]] = []
         while start < len(lengths):  # Lanes are as long as their block's longest, so like goes with like.
-            end = min(start + _LANES, int(np.searchsorted(lengths, 2 * lengths[start] + 16)))
+            end = min(start + width, int(np.searchsorted(lengths, 2 * lengths[start] + 16)))
             self._blocks.append((slice(start, end), _Block([templates[each] for each in self._order[start:end]])))
             start = end
 
@@ -111,20 +111,19 @@ class TemplateBank:
 
 
 class _Block:
+    """Templates that fit in the lanes of one vector."""
+
     def __init__(self, templates: Sequence[Floats]) -> None:
         self._lanes, self._lengths = in_lanes(templates), np.array(list(map(len, templates)))
 
     def match(
         self, frames: Floats, offsets: Ints, warping: Warping, pattern: Pattern, choices: Ints = _NO_CHOICES
     ) -> Floats:
-        """(queries, lanes)"""
-        longest, _, width = self._lanes.shape
-        local, total = np.zeros((2, RING * (RING + longest), width), frames.dtype)
-        out = np.empty((len(offsets) - 1, width), frames.dtype)
-        best = np.full((1 + len(pattern.counts), width), np.inf, frames.dtype)
+        """(queries, templates)"""
+        scratch = zero_vectors((2, RING * (RING + len(self._lanes))), frames.dtype)
+        out = np.empty((len(offsets) - 1, len(self._lengths)), frames.dtype)
         rules = DISTANCES.index(warping.distance), WINDOWS.index(warping.window), warping.band
-        scratch = local, total, best, np.empty((2, width), np.int32)
-        match(frames, offsets, self._lanes, self._lengths, *rules, *pattern, *scratch, choices, out)
+        match(frames, offsets, self._lanes, self._lengths, *rules, pattern, scratch, choices, out)
         return out
 
 
