@@ -20,6 +20,9 @@ _EUCLIDEAN, _CITYBLOCK = map(DISTANCES.index, ("euclidean", "cityblock"))
 _BAND, _WIDENED_BAND, _ITAKURA = map(WINDOWS.index, ("band", "widened_band", "itakura"))
 RING = 4  # The rows that are kept, and the empty columns before each: more than a branch spans.
 _TILE = 4  # Vectors of frames that stay in the first-level cache together.
+_WINDOW_SLOPE = 2  # The most columns by which a window's end moves from one row to the next.
+
+_Two = tuple[int, int]
 
 
 def prepared(frames: Floats, distance: Distance) -> Floats:
@@ -55,22 +58,35 @@ class FrameTable:
 @numba.njit(cache=True, nogil=True)
 def _fill_table(frames: Floats, lanes: Floats, distance: int, table: Floats) -> None:
     for low in range(0, len(lanes), _TILE):
-        for frame in range(len(frames)):
-            _measure(frames, frame, lanes, low, min(low + _TILE, len(lanes)), distance, table, frame * len(lanes))
+        for frame in range(0, len(frames), 2):
+            other, high = min(frame + 1, len(frames) - 1), min(low + _TILE, len(lanes))
+            _measure(
+                frames, (frame, other), lanes, low, high, distance, table, (frame * len(lanes), other * len(lanes))
+            )
 
 
 @numba.njit(cache=True, nogil=True)
 def _measure(
-    frames: Floats, frame: int, lanes: Floats, low: int, high: int, distance: int, out: Floats, offset: int
+    frames: Floats, rows: _Two, lanes: Floats, low: int, high: int, distance: int, out: Floats, offsets: _Two
 ) -> None:
-    """Put the distances from one frame to `lanes[low:high]` into the vectors of `out` from `offset + low`."""
-    dimension, own = lanes.shape[1], frames[frame]
+    """Put the distances from two frames to `lanes[low:high]` into the vectors of `out`, each from its offset + `low`.
+
+    Reading the lanes takes longer than the sums, so two frames cost little more than one.
+    """
+    dimension, one, two = lanes.shape[1], frames[rows[0]], frames[rows[1]]
     for column in range(low, high):
-        total = spread(0, out)
+        first = second = spread(0, out)
         for k in range(dimension):
-            gap = spread(own[k], out) - load(lanes, column * dimension + k)
-            total = total + (magnitude(gap) if distance == _CITYBLOCK else gap * gap)
-        store(out, offset + column, root(total) if distance == _EUCLIDEAN else total)
+            values = load(lanes, column * dimension + k)
+            p, q = spread(one[k], out) - values, spread(two[k], out) - values
+            if distance == _CITYBLOCK:
+                first, second = first + magnitude(p), second + magnitude(q)
+            else:
+                first, second = first + p * p, second + q * q
+        if distance == _EUCLIDEAN:
+            first, second = root(first), root(second)
+        store(out, offsets[0] + column, first)
+        store(out, offsets[1] + column, second)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -120,16 +136,17 @@ def match(
             for lane in range(len(lengths)):
                 first, end = _columns(window, band, row, rows, lengths[lane])
                 bounds[0, lane], bounds[1, lane], low, high = first, end, min(low, first), max(high, end)
-            first, end = max(low - margin, 0), min(high + margin, len(lanes))
-            _measure(frames, offsets[query] + row, lanes, first, end, distance, local, here)
+            if row % 2 == 0:
+                first, end = max(low - margin, 0), min(high + _WINDOW_SLOPE + margin, len(lanes))
+                both = offsets[query] + row, offsets[query] + min(row + 1, rows - 1)
+                _measure(frames, both, lanes, first, end, distance, local, (here, here + stride))
             for column in range(lows[row % RING], low):  # What an earlier row left before the start of this one.
                 store(total, here + column, never)
             lows[row % RING], firsts, ends = low, load(bounds, 0), load(bounds, 1)
             for branch in range(len(counts)):
                 for pair in range(counts[branch] + 1):
-                    starts[branch, pair] = (
-                        (row - behind[branch, pair, 0]) % RING * stride + RING - behind[branch, pair, 1]
-                    )
+                    up, left = behind[branch, pair, 0], behind[branch, pair, 1]
+                    starts[branch, pair] = (row - up) % RING * stride + RING - left
             for column in range(low, high):
                 best = never if row or column else load(local, here)
                 for branch in range(len(counts)):
