@@ -18,7 +18,7 @@ from senone.neural.training import Assessment, train
 from senone.rnnlm.settings import RnnLmSettings
 from senone.rnnlm.text import Text
 from senone.rnnlm.training import train_rnnlm
-from tests.senone.neural.test_training import SMALL, gain_over_one_frame, material, speech
+from tests.senone.neural.test_training import SMALL, material, speech
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +67,7 @@ def two_steps(folder, shares=True):
     network, reports = Network(Architecture(input_dim=5, num_targets=4, width=8, **plan)), []
     # Only the leader's weights may count.
     network.initialise(torch.zeros(4), torch.Generator().manual_seed(current_team().rank))
-    settings = TrainingSettings(optimizer="sgd", learning_rate=1, averaging=0, device="cpu")
+    settings = TrainingSettings(optimizer="sgd", learning_rate=1, averaging=0, device="cpu", mixed_precision=False)
     train(network, OneBatch(shares), settings, 2, folder, reports.append)
     gradients = {name: weight.grad for name, weight in network.named_parameters()}
     return gradients, network.state_dict(), [(each.train_loss, each.held_out_loss) for each in reports]
@@ -103,15 +103,18 @@ def test_ranks_that_each_hold_their_own_speech_resume_what_one_began(tmp_path):
         rank, reports = current_team().rank, []
         examples = [e if n % 2 == rank else replace(e, frames=e.frames[:, :0]) for n, e in enumerate(speech(20))]
         lesson = replace(material(speech(1)), examples=examples)
-        return train_network(settings, lesson, tmp_path, reports.append), reports
+        train_network(settings, lesson, tmp_path, reports.append)
+        return reports
 
-    settings, begun = TdnnSettings(**SMALL | {"epochs": 5}), []
+    settings, begun, alone = TdnnSettings(**SMALL | {"epochs": 5}), [], []
     with pytest.raises(ZeroDivisionError):  # After the first epoch.
         train_network(settings, material(speech(20)), tmp_path, lambda report: begun.append(report) or 1 / 0)
-    scorer, reports = together(2, work)[0].result()
+    reports = together(2, work)[0].result()
     assert reports[0] == begun[0]  # With its timing.
     assert len(reports) == 5
-    assert gain_over_one_frame(scorer) > 0.1
+    train_network(settings, material(speech(20)), tmp_path / "alone", alone.append)
+    assert reports[-1].train_loss == pytest.approx(alone[-1].train_loss, rel=0.2)
+    assert reports[-1].train_loss < 0.85 * reports[0].train_loss
 
 
 def test_a_team_learns_words_as_one_does(tmp_path):
