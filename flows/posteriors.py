@@ -1,16 +1,15 @@
 """The stages of the systems on speech attributes: `tandem`, `crf` and their variants."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from flows.wiring import Acoustics, Pending, Wiring
 from senone.attributes.detectors import Form
-from senone.attributes.extras import find_extra
+from senone.attributes.extras import file_of_extra
 from senone.attributes.table import ARPABET, read_table
 from senone.errors import InputError
-from storage.digests import digest_of
+from storage.digests import digest_of, file_digest
 from tasks.attributes import choose_inputs, extract_posteriors, train_attributes
 from tasks.crf import train_crf
 from tasks.job import Source
@@ -85,8 +84,7 @@ def _posteriors(wiring: Wiring, teacher: Acoustics, features: str, form: Form, e
 
 
 def _with_their_code(extras: list[str]) -> Source[list[str]]:
-    modules = (inspect.getmodule(find_extra(name)) for name in extras)
-    return Source(extras, digest_of([extras, [module and inspect.getsource(module) for module in modules]]))
+    return Source(extras, digest_of({name: file_digest(file_of_extra(name)) for name in extras}))
 
 
 SYSTEMS: dict[str, Callable[[Wiring, str, Acoustics], Acoustics]] = {

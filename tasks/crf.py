@@ -33,7 +33,7 @@ def train_crf(job: Job, posteriors: Artifact, inputs: Artifact, alignments: Arti
         job.log.info("Iteration %d: conditional log-likelihood %.4f a frame", len(likelihoods), value)
         job.progress(len(likelihoods), settings.iterations)
 
-    scorer = CrfScorer(fit_weights(likelihood, survey, pairs, settings, note), pairs)
+    scorer = CrfScorer(fit_weights(likelihood, survey, pairs, settings, note), pairs, settings.phone_bonus)
     front_end, parameters = from_raw_frames(posteriors, stored)
     AcousticModel(front_end, make_hmm(phones, pairs), scorer, usage=load_usage(alignments.path)).save(job.folder)
     return {

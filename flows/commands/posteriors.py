@@ -1,9 +1,9 @@
 """`senone posteriors`: Tandem against the CRF, as Morris and Fosler-Lussier compare them."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from flows.commands.train import (
+from flows.commands.training import (
     WORKSPACE,
     CorpusArgument,
     JsonOption,
@@ -38,7 +38,7 @@ def posteriors(
     as_json: JsonOption = False,
 ) -> None:
     """Recognise phones by Tandem and by the CRF, from the posteriors of phones and of phonological features."""
-    parameters = read_choices(",".join(ROWS), recipe, ["unit=phone", *(assignments or ())]) | {
+    parameters: dict[str, Any] = read_choices(",".join(ROWS), recipe, ["unit=phone", *(assignments or ())]) | {
         "corpus": str(corpus.expanduser().resolve()),
         "workspace": str(workspace.expanduser().resolve()),
         "workers": workers,

@@ -1,8 +1,11 @@
 """Features of any kind, which the CRF takes beside the posteriors."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from senone.errors import InputError
 from senone.features.context import moving_sum
 from senone.features.settings import FeatureSettings
 from senone.hmm.phones import GARBAGE
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 ENTRY_POINTS = "senone.crf_extras"
 REACH = 50  # The frames to either side that an extra may depend on, if a stream is to hear what a file does.
@@ -57,9 +63,16 @@ BUILT_IN: dict[str, Extra] = {"pitch": pitch, "stress": stress, "rate": rate}
 
 @cache
 def find_extra(name: str) -> Extra:
+    return BUILT_IN.get(name) or _entry_point(name).load()
+
+
+def file_of_extra(name: str) -> Path:
+    """The module that offers it, which may be compiled."""
+    return Path(__file__ if name in BUILT_IN else inspect.getfile(import_module(_entry_point(name).module)))
+
+
+def _entry_point(name: str) -> "EntryPoint":
     """Only installed packages can add one, so a recipe or a model cannot name other code to run."""
-    if name in BUILT_IN:
-        return BUILT_IN[name]
     from importlib.metadata import entry_points
 
     installed = entry_points(group=ENTRY_POINTS)
@@ -69,7 +82,7 @@ def find_extra(name: str) -> Extra:
             f"There is no extra feature {name!r} for the CRF. Choose among {known}, "
             f"or install the package that has it as an entry point of {ENTRY_POINTS}."
         )
-    return installed[name].load()
+    return installed[name]
 
 
 def extra_columns(name: str, heard: Observations) -> Floats:

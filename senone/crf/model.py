@@ -1,7 +1,7 @@
 """The CRF, and the HMM through which the search sees it.
 
-A path cuts an utterance into phones of two frames or more. With `x` the frames, and `z[t]` the frames a little before
-and after the start of frame `t`, its score is the sum of
+A path cuts an utterance into phones of two frames or more. With `x` the frames, and `z[t]` the fourth roots of those
+a little before and after the start of frame `t`, its score is the sum of
 
     x[t] @ state[:, j]                      for each frame t of a phone j,
     z[t] @ enter[:, j] + z[t] @ leave[:, i] for each change from i to j at t, and at the start the first term alone,
@@ -36,7 +36,7 @@ class Weights(NamedTuple):
     biases: Floats  # (senones,)
 
 
-def choose_pairs(counts: Ints) -> Ints:
+def choose_pairs(counts: Floats) -> Ints:
     """(pairs, 2) left and right bases, sorted by the right, from (bases, bases) counts of changes.
 
     Silence has no context, as in every other tree: a graph lets it repeat without asking what came before.
@@ -69,12 +69,16 @@ def make_hmm(phones: tuple[str, ...], pairs: Ints) -> Hmm:
 
 
 def boundary_features(frames: Floats, offsets: Ints, transitions: bool) -> Floats:
-    """(T, 2 * D) the `z` of utterances that lie end to end, or (T, 0) without `transitions`."""
+    """(T, 2 * D) the `z` of utterances that lie end to end, or (T, 0) without `transitions`.
+
+    A short phone may show only as a posterior of a few per cent. The root lets a weight tell that from none.
+    """
     if not transitions:
         return frames[:, :0]
     owners = rows_of(offsets)[:, None]
     rows = np.clip(np.arange(len(frames))[:, None] + [-REACH, REACH - 1], offsets[owners], offsets[owners + 1] - 1)
-    return frames.take(rows, axis=0).reshape(len(frames), 2 * frames.shape[1])
+    roots = np.copysign(np.sqrt(np.sqrt(np.abs(frames))), frames)
+    return roots.take(rows, axis=0).reshape(len(frames), 2 * frames.shape[1])
 
 
 def label_scores(weights: Weights, frames: Floats, boundaries: Floats, offsets: Ints) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from senone.arrays import Floats, Ints, offsets_of
 from senone.crf.likelihood import Labelled
-from senone.crf.model import LATER, Weights, boundary_features, entry_senones, feature_totals
+from senone.crf.model import FIRST, LATER, Weights, boundary_features, entry_senones, feature_totals
 from senone.crf.settings import CrfSettings
 from senone.sums import Sums
 
@@ -18,19 +18,22 @@ _MEMORY = 30
 
 
 def survey_sums(speech: Labelled, projection: Floats, num_bases: int, transitions: bool) -> Sums:
-    """The frames' count and scatter, how often each phone stays and changes, and each feature's aligned total."""
+    """How often each phone stays and changes, each feature's aligned total, and the scatters of the features."""
     dimension = projection.shape[1]
-    scatter = np.zeros((dimension, dimension))
-    totals = [np.zeros((rows, num_bases)) for rows in (dimension, *[2 * dimension * transitions] * 2)]
+    wide = 2 * dimension * transitions
+    scatter, boundary_scatter = np.zeros((dimension, dimension)), np.zeros((wide, wide))
+    totals = [np.zeros((rows, num_bases)) for rows in (dimension, wide, wide)]
     for frames, offsets, bases, steps in speech.blocks(projection):
         path = np.zeros((len(frames), 2, num_bases), frames.dtype)
         path[np.arange(len(frames)), steps, bases] = 1
-        own = feature_totals(path, frames, boundary_features(frames, offsets, transitions), offsets)
+        boundaries = boundary_features(frames, offsets, transitions)
+        own = feature_totals(path, frames, boundaries, offsets)
         totals = [total + each for total, each in zip(totals, own, strict=True)]
         scatter += frames.T @ frames
+        boundary_scatter += boundaries[steps == FIRST].T @ boundaries[steps == FIRST]
     stays = np.bincount(speech.bases[speech.steps == LATER], minlength=num_bases)
-    counts = {"count": len(speech.frames), "stays": stays, "changes": speech.changes(num_bases)}
-    return Sums.of(None, scatter=scatter, **counts, **dict(zip(_MATRICES, totals, strict=True)))
+    features = dict(zip(_MATRICES, totals, strict=True), scatter=scatter, boundary_scatter=boundary_scatter)
+    return Sums.of(None, count=len(speech.frames), stays=stays, changes=speech.changes(num_bases), **features)
 
 
 def fit_weights(
@@ -43,7 +46,8 @@ def fit_weights(
     """`on_step` hears the log-likelihood of a frame, less its share of the penalty."""
     from scipy.optimize import OptimizeResult, minimize
 
-    start, axes = _first_weights(survey, pairs), _Axes(survey, pairs, settings.l2)
+    start, precisions = _first_weights(survey, pairs), prior_precisions(settings)
+    axes = _Axes(survey, pairs, precisions)
 
     def weights_at(point: Floats) -> Weights:
         return Weights(
@@ -52,8 +56,9 @@ def fit_weights(
 
     def cost(point: Floats) -> tuple[float, Floats]:
         sums = likelihood(weights := weights_at(point))
-        gradient = Weights(*(settings.l2 * each - sums[name] for name, each in weights._asdict().items()))
-        penalty = settings.l2 * np.square(_flat(weights)).sum(dtype=np.float64) / 2
+        pulls = {name: precisions[name] * each for name, each in weights._asdict().items()}
+        gradient = Weights(*(pull - sums[name] for name, pull in pulls.items()))
+        penalty = (_flat(pulls.values()) * _flat(weights)).sum(dtype=np.float64) / 2
         return penalty - float(sums["likelihood"]), axes.slopes(gradient)
 
     def stepped(intermediate_result: OptimizeResult) -> None:
@@ -62,6 +67,11 @@ def fit_weights(
     options = {"maxiter": settings.iterations, "maxcor": _MEMORY, "ftol": 1e-7}
     origin = np.zeros(len(_flat(start)))
     return weights_at(minimize(cost, origin, jac=True, method="L-BFGS-B", callback=stepped, options=options).x)
+
+
+def prior_precisions(settings: CrfSettings) -> dict[str, float]:
+    """For each array of weights."""
+    return dict.fromkeys(Weights._fields, settings.l2) | dict.fromkeys(("enter", "leave"), settings.transition_l2)
 
 
 def _first_weights(survey: Sums, pairs: Ints) -> Weights:
@@ -79,21 +89,21 @@ def _by_senone(changes: Floats, stays: Floats, pairs: Ints) -> Floats:
     """(senones,) totals of (bases, bases) and (bases,) values."""
     totals = np.bincount(entry_senones(pairs, len(stays)).ravel(), changes.ravel(), 2 * len(stays) + len(pairs))
     totals[LATER : 2 * len(stays) : 2] = stays
-    return totals
+    return totals.astype(np.float64)
 
 
 class _Axes:
     """Coordinates in which the cost curves about equally in all directions. L-BFGS then needs far fewer steps."""
 
-    def __init__(self, survey: Sums, pairs: Ints, l2: float) -> None:
-        sizes, directions = np.linalg.eigh(survey["scatter"] / survey["count"])
+    def __init__(self, survey: Sums, pairs: Ints, l2: dict[str, float]) -> None:
         said = survey["changes"].sum(axis=0) + 1
-        kinds = (_PER_FRAME, survey["stays"] + said), (_PER_PHONE, said), (_PER_PHONE, said)
+        at_boundaries = _PER_PHONE, said, survey["boundary_scatter"]
+        kinds = (_PER_FRAME, survey["stays"] + said, survey["scatter"]), at_boundaries, at_boundaries
         self._matrices = [
-            _MatrixAxes(sizes.clip(0), directions, survey[name] / count, share * said, l2)
-            for name, (share, count) in zip(_MATRICES, kinds, strict=True)
+            _MatrixAxes(scatter / count.sum(), survey[name] / count, share * said, l2[name])
+            for name, (share, count, scatter) in zip(_MATRICES, kinds, strict=True)
         ]
-        self._biases = (_by_senone(_PER_PHONE * survey["changes"], _PER_FRAME * said, pairs) + l2) ** -0.5
+        self._biases = (_by_senone(_PER_PHONE * survey["changes"], _PER_FRAME * said, pairs) + l2["biases"]) ** -0.5
         self._bounds = offsets_of([survey[name].size for name in _MATRICES])[1:]
 
     def step(self, point: Floats) -> list[Floats]:
@@ -109,11 +119,10 @@ class _Axes:
 class _MatrixAxes:
     """A phone's weights are taken to curve as `evidence * (moments + outer(mean, mean)) + l2`."""
 
-    def __init__(self, sizes: Floats, directions: Floats, means: Floats, evidence: Floats, l2: float) -> None:
-        """The moments are given by their eigenvalues and vectors. `means` are (features, bases)."""
-        copies = len(means) // len(sizes)
-        self._rotation = np.kron(np.eye(copies), directions)
-        self._scales = (np.outer(np.tile(sizes, copies), evidence) + l2) ** -0.5
+    def __init__(self, moments: Floats, means: Floats, evidence: Floats, l2: float) -> None:
+        """`moments` are (features, features), `means` (features, bases) and `evidence` (bases,)."""
+        sizes, self._rotation = np.linalg.eigh(moments)
+        self._scales = (np.outer(sizes.clip(0), evidence) + l2) ** -0.5
         self._means = np.sqrt(evidence) * self._scales * (self._rotation.T @ means)
         stretch = np.sqrt(1 + np.square(self._means).sum(axis=0))
         self._shrink = 1 / (stretch * (stretch + 1))

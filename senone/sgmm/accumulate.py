@@ -57,7 +57,8 @@ def posteriors(
 ) -> Iterator[Posteriors]:
     """Adds to `counts` and `directions`, if given. With the latter, the blocks have no `vectors`."""
     for start in range(0, len(frames.senones), _BLOCK_FRAMES):
-        inputs, senones, selection = (each[start : start + _BLOCK_FRAMES] for each in frames)
+        block = slice(start, start + _BLOCK_FRAMES)
+        inputs, senones, selection = frames.inputs[block], frames.senones[block], frames.selection[block]
         pairs = subspace.pairs(inputs, selection)
         shares, vectors = np.zeros_like(pairs.bases), _NOTHING if len(directions) else np.zeros_like(pairs.directions)
         totals = counts, directions, shares, vectors

@@ -38,7 +38,7 @@ def split_substates(subspace: Subspace, substates: Substates, sums: Sums, tree: 
     """Split the heaviest of the `substates` that were estimated from these sums, toward `target` in all."""
     offsets, weights, vectors = substates
     counts, senones = sums["counts"].astype(np.float32), rows_of(offsets)
-    senone_frames = np.bincount(senones, counts.sum(axis=1))
+    senone_frames = np.bincount(senones, counts.sum(axis=1)).astype(np.float64)
     splitting = choose_splits(offsets, weights, senone_frames, ~tree.roots[SILENCE], target, _MIN_FRAMES)
     parents, firsts = np.repeat(np.arange(len(weights)), 1 + splitting), offsets_of(1 + splitting)[:-1][splitting]
     size = vectors.shape[1]

@@ -101,7 +101,7 @@ def _aligned(shard: Shard, prepared: Prepared) -> _Aligned:
         speakers = np.repeat(np.arange(len(frames), dtype=np.int32), [len(each) for each in frames])
         spoken, order = np.zeros(len(senones), dtype=bool), np.argsort(senones, kind="stable")
         spoken[alignment.speech_frames()] = True
-        return _Aligned(*(each[order] for each in (np.concatenate(frames), senones, speakers, spoken)))
+        return _Aligned(np.concatenate(frames)[order], senones[order], speakers[order], spoken[order])
 
     # These frames take the place of the shard's plain ones in the worker's memory.
     return remember(("speech", shard.index_), prepared, make)

@@ -4,7 +4,7 @@ import torch
 from scipy.special import softmax
 
 from senone.attributes.detectors import Description, Detectors
-from senone.attributes.extras import Observations, extra_columns, rate, stress
+from senone.attributes.extras import Observations, extra_columns, file_of_extra, rate, stress
 from senone.attributes.training import as_mlp
 from senone.errors import InputError
 from senone.features.settings import FilterBankSettings
@@ -86,6 +86,7 @@ def test_an_installed_package_adds_an_extra(tmp_path, monkeypatch):
     heard = speech([2, 1], [3, 4])
 
     assert extra_columns("level", heard).tolist() == [[3], [3], [4]]
+    assert file_of_extra("level") == tmp_path / "own_extras.py"
     with pytest.raises(InputError, match="for each frame"):
         extra_columns("short", heard)
     with pytest.raises(InputError, match="Choose among pitch, stress, rate, level, short"):

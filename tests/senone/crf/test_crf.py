@@ -62,6 +62,7 @@ class Crf:
             totals.biases[2 * base + 1] += length - 1
             if len(totals.enter):
                 around = frames.take([start - REACH, start + REACH - 1], axis=0, mode="clip").ravel()
+                around = np.sign(around) * np.abs(around) ** 0.25
                 totals.enter[:, base] += around
                 totals.leave[:, left] += around * (start > 0)
             start, left = start + length, base
@@ -112,11 +113,11 @@ def test_the_search_finds_the_best_path_of_the_model_that_is_trained(seed, trans
     lexicon = lexicon._replace(silence_first=1e-30, silence_after=np.full(BASES, 1e-30))  # Silence is a word here.
     arrays = [0], [0, BASES], [0] * BASES, range(1, BASES + 1), [0] * BASES, [0]
     loop = WordAcceptor(*map(np.array, arrays, ("i4", "i8", "i4", "i4", "f4", "f4")))
-    scorer = CrfScorer(Weights(*(each.astype("f4") for each in crf.weights)), crf.pairs)
+    scorer = CrfScorer(Weights(*(each.astype("f4") for each in crf.weights)), crf.pairs, phone_bonus=0.5)
 
     found = align(build_graph(loop, lexicon, hmm.tree), hmm, scorer, frames, np.array([0, length]), 1000)
 
-    score, best = max((crf.features(frames, path) @ flat(crf.weights), path) for path in paths(length))
+    score, best = max((crf.features(frames, path) @ flat(crf.weights) + len(path) / 2, path) for path in paths(length))
     _, phones, _, durations = found.whole_phones()
     assert tuple(zip(phones // POSITIONS, durations, strict=True)) == best
     along = scorer.scores(frames)[np.arange(length), found.frame_senones(hmm.tree)]
@@ -141,7 +142,7 @@ def test_training_ends_where_the_penalised_likelihood_is_flat(transitions, tmp_p
     chosen = [list(zip(random.integers(BASES, size=9), random.integers(2, 9, 9), strict=True)) for _ in range(40)]
     noisy = [np.eye(BASES)[np.repeat(*zip(*path, strict=True))] for path in chosen]
     speech = labelled([(each + random.normal(1, 0.7, each.shape)).astype("f4") for each in noisy], chosen)
-    plain, options, steps = np.eye(BASES, dtype="f4"), CrfSettings(iterations=200, l2=3), []
+    plain, options, steps = np.eye(BASES, dtype="f4"), CrfSettings(iterations=200, l2=3, transition_l2=7), []
     survey = survey_sums(speech, plain, BASES, transitions)
     pairs = choose_pairs(survey["changes"])
 
@@ -152,10 +153,11 @@ def test_training_ends_where_the_penalised_likelihood_is_flat(transitions, tmp_p
     assert len(list(speech.blocks(plain))) > 1
     assert all(later >= earlier for earlier, later in pairwise(steps))
     sums = likelihood_sums(speech, plain, weights, pairs)
-    np.testing.assert_allclose(flat(sums[name] for name in Weights._fields), options.l2 * flat(weights), atol=0.5)
-    CrfScorer(weights, pairs).save(tmp_path)
+    pulls = flat([3 * weights.state, 7 * weights.enter, 7 * weights.leave, 3 * weights.biases])
+    np.testing.assert_allclose(flat(sums[name] for name in Weights._fields), pulls, atol=0.5)
+    (saved := CrfScorer(weights, pairs, phone_bonus=1, scale=5)).save(tmp_path)
     scorer = CrfScorer.load(tmp_path)
-    np.testing.assert_array_equal(scorer.scores(speech.frames), CrfScorer(weights, pairs).scores(speech.frames))
+    np.testing.assert_array_equal(scorer.scores(speech.frames), saved.scores(speech.frames))
     assert scorer.scores(speech.frames[:0]).shape == (0, len(weights.biases))
 
 
