@@ -16,17 +16,18 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun
 
 from flows.environment import locate
-from flows.preparation import Prepared, prepare
+from flows.preparation import Prepared, prepare, with_absolute_paths
 from flows.recipe import Recipe
 from flows.report.publish import publish_artifacts
 from flows.report.stage import PAGE_FILE
 from flows.results import RunResult, system_result
 from flows.server.orphans import watched
 from flows.wiring import Pending
+from senone.errors import InputError
 from senone.stores import logger as store_logger
 from storage.cleanup import pin
 from storage.runs import RunRecord, Runs, StageRecord
-from storage.workspace import Artifact
+from storage.workspace import Artifact, Workspace
 from tasks.cluster import Cluster
 from tasks.pipeline import Observer, Pipeline
 from tasks.progress import ProgressArtifacts
@@ -142,33 +143,45 @@ def executing(
     """Start the stages of the systems. Inside a flow."""
     context, head_start = FlowRunContext.get(), HEAD_START.get()
     assert context and context.flow and context.flow_run
-    flow_run = context.flow_run
+    flow_run, flow_name = context.flow_run, context.flow.name
+
+    def record_in(runs: Runs, systems: Sequence[str], recipe: Recipe) -> RunRecord:
+        record = runs.get(str(flow_run.id)) or RunRecord(
+            id=str(flow_run.id), name=flow_run.name, flow=flow_name, parameters={}, started=datetime.now(UTC)
+        )
+        record.parameters = {
+            "corpus": str(locate(corpus)),
+            "systems": list(systems),
+            "recipe": recipe.model_dump(mode="json"),
+            "workers": workers,
+            "scheduler": scheduler,
+            "force": list(force),
+        }
+        return record
+
     with ExitStack() as stack:
         stack.enter_context(watched(flow_run))
         if head_start:
             prepared, cluster = head_start.prepared, head_start.cluster
         else:
-            cluster = stack.enter_context(closing(Cluster(workers, scheduler, recipe.cluster)))
-            for text in cluster.check():
-                get_run_logger().warning("%s", text)
-            prepared = prepare(corpus, systems, recipe, workspace, force, cluster)
-        if force and not head_start:
-            prepared.plan()  # Refuses a stage that does not exist.
+            try:
+                cluster = stack.enter_context(closing(Cluster(workers, scheduler, recipe.cluster)))
+                for text in cluster.check():
+                    get_run_logger().warning("%s", text)
+                prepared = prepare(corpus, systems, recipe, workspace, force, cluster)
+                if force:
+                    prepared.plan()  # Refuses a stage that does not exist.
+            except InputError:
+                # Nobody watches a scheduled run, so `senone runs` has to show that it was refused.
+                if corpus.strip() and Workspace.is_at(root := locate(workspace)):
+                    runs = Runs(Workspace(root))
+                    stack.enter_context(runs.attempt(record_in(runs, systems, with_absolute_paths(recipe))))
+                raise
         if prepared.original:  # The next run on this corpus, or a retry, needs it again.
             pin(prepared.workspace, f"adapt {locate(corpus)}", prepared.original.folder)
         runs = Runs(prepared.workspace)
-        record = runs.get(str(flow_run.id)) or RunRecord(
-            id=str(flow_run.id), name=flow_run.name, flow=context.flow.name, parameters={}, started=datetime.now(UTC)
-        )
+        record = record_in(runs, prepared.systems, prepared.recipe)
         record.stages, record.sources = [], prepared.source_digests()
-        record.parameters = {
-            "corpus": str(locate(corpus)),
-            "systems": list(prepared.systems),
-            "recipe": prepared.recipe.model_dump(mode="json"),
-            "workers": workers,
-            "scheduler": scheduler,
-            "force": list(force),
-        }
         stack.enter_context(runs.attempt(record))
         stack.enter_context(receiving(get_run_logger()))
         store_logger.addHandler(handler := _ToRun())

@@ -1,6 +1,7 @@
 """The flow that transcribes whatever is new in a folder."""
 
 import json
+from collections import ChainMap
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -25,12 +26,13 @@ from storage.promotion import CURRENT
 from storage.workspace import Workspace
 from tasks.cluster import Cluster
 from tasks.progress import ProgressArtifacts
-from tasks.shards.transcription import transcribe_file
+from tasks.shards.transcription import transcribe_files
 from tasks.survey import on_workers
 from tasks.worker_logs import receiving
 
 _FILES_PER_WORKER = 16  # Between two saves of the ledger,
 _MAX_SAVES = 50  # unless that would write a long one too often.
+_CALLS_PER_WORKER = 4  # For those files. A call costs as much as recognising a short one.
 
 
 class Ledger(BaseModel):
@@ -99,11 +101,13 @@ def transcribe_folder(
         for start in range(0, len(new), size):
             names = new[start : start + size]
             work = [(inbox / name, outbox / f"{name}.txt") for name in names]
-            problems = cluster.map(transcribe_file, work, model_folder, str(context.flow_run.id))
-            for name, (_, transcript), problem in zip(names, work, problems, strict=True):
+            calls = min(_CALLS_PER_WORKER * cluster.workers, len(work))
+            shares = [work[first::calls] for first in range(calls)]
+            problems = ChainMap(*cluster.map(transcribe_files, shares, model_folder, str(context.flow_run.id)))
+            for name, (audio, transcript) in zip(names, work, strict=True):
                 ledger.digests[name] = digests[name]
                 ledger.unreadable.pop(name, None)
-                if problem:
+                if problem := problems.get(audio):
                     ledger.unreadable[name] = problem
                     log.warning("%s", problem)
                 else:

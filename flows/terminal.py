@@ -106,7 +106,7 @@ def print_results(console: Console, result: RunResult, audio: Path | None = None
         console.print(f"Report: {result.report}")
     best = min(result.systems.values(), key=lambda system: system.dev.error_rate)
     command = shlex.join([_program(), "transcribe", _short(best.model), _short(audio) if audio else "AUDIO"])
-    console.print(f"\nTry the best model on dev:\n  {command}")
+    console.print(f"\nTry the model that did best on dev:\n  {command}")
 
 
 def _program() -> str:

@@ -33,6 +33,9 @@ class ProblemsError(InputError):
         self.problems = tuple(problems)
         super().__init__(self.problems)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"  # This is what Prefect logs.
+
     def __str__(self) -> str:
         lines = [str(problem) for problem in self.problems if problem.fatal]
         if len(lines) > MAX_SHOWN:

@@ -29,6 +29,7 @@ def runs(
     rows = [["Run", "Started", "Seconds", "State", "Corpus", "Computed", "WER on dev/test, or error"]]
     for record in records:
         rates = [f"{name} {each['dev']:.1%}/{each['test']:.1%}" for name, each in record.error_rates.items()]
+        computed = sum(not stage.cached for stage in record.stages)
         rows.append(
             [
                 record.name,
@@ -36,7 +37,7 @@ def runs(
                 "" if record.state in ("running", "crashed") else f"{record.seconds:.0f}",
                 record.state,
                 Path(record.parameters["corpus"]).name,
-                f"{sum(not stage.cached for stage in record.stages)} of {len(record.stages)}",
+                f"{computed} of {len(record.stages)}" if record.state == "completed" else str(computed),
                 (record.error or "").partition("\n")[0] or ", ".join(rates),
             ]
         )

@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from senone.model import ModelCard
     from senone.recognizer import Recognizer
 
-Model = Annotated[Path, Argument(parser=as_folder, help="A model's folder or URL.", show_default=False)]
+
+def _model_folder(text: str) -> Path:
+    if (folder := as_folder(text)).name == "current" and not folder.exists():
+        raise InputError(f"There is no {text} yet. `senone train --promote` makes it, and so does the nightly run.")
+    return folder
+
+
+Model = Annotated[Path, Argument(parser=_model_folder, help="A model's folder or URL.", show_default=False)]
 Recordings = Annotated[
     list[Path],
     Argument(parser=as_path, help="Recordings, folders of them, or manifests.", show_default=False),

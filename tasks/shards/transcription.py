@@ -1,4 +1,4 @@
-"""Transcribing a recording with a packaged model."""
+"""Transcribing recordings with a packaged model."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -14,9 +14,13 @@ def _recognizer(model: Path, run: str) -> Recognizer:
     return Recognizer.load(model)
 
 
-def transcribe_file(work: tuple[Path, Path], model: Path, run: str) -> str | None:
-    """Write the words of one file to another, or return why the audio cannot be read."""
-    (audio, output), recognizer = work, _recognizer(model, run)
+def transcribe_files(work: list[tuple[Path, Path]], model: Path, run: str) -> dict[Path, str]:
+    """Write the words of each recording to the file that it is paired with. Returns why any audio cannot be read."""
+    problems = {audio: _transcribe(_recognizer(model, run), audio, output) for audio, output in work}
+    return {audio: problem for audio, problem in problems.items() if problem}
+
+
+def _transcribe(recognizer: Recognizer, audio: Path, output: Path) -> str | None:
     try:
         text = recognizer.transcribe(audio)
     except InputError as error:

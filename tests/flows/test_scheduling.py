@@ -128,6 +128,16 @@ def test_only_a_model_that_is_no_worse_on_todays_dev_is_promoted(senone, trained
     assert promotion["promoted"] == (current.resolve() != incumbent)
 
 
+def test_a_run_that_is_refused_at_night_is_listed_with_its_cause(senone, server, own_corpus, own_workspace):
+    with (own_corpus / "train.tsv").open("ab") as manifest:
+        manifest.write(b"caff\xe8\n")
+    run = server.run_deployment("retrain/nightly", corpus=str(own_corpus), workspace=str(own_workspace))
+    assert server.ended(run)["name"] == "Failed"
+    newest = senone.json("runs", "--workspace", own_workspace)["runs"][0]
+    assert (newest["id"], newest["state"]) == (run, "failed")
+    assert "train.tsv" in newest["error"] and "UTF-8" in newest["error"]
+
+
 def test_only_new_recordings_are_transcribed(server, trained, tiny_corpus, tmp_path):
     def transcribe():
         model = trained["systems"]["tri"]["model"]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from senone.corpus.records import Utterance
 from senone.scoring.transcripts import read_transcripts
@@ -16,7 +16,6 @@ from tasks.shards.insight import Portrait, write_portrait
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b", "**[x](y)**", "$\\frac{1}{0}$", "www.example.com/", "<img/src=x>"]
 KEYS = {"results", "wer-table", "training-curves", "alignment", "confusions", "worst-utterances", "corpus"}
-QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +33,7 @@ def run(senone, server, tiny_corpus, tmp_path_factory):
     train, dev = rows["train"], rows["dev"]
     train[1][3], train[30][3] = train[30][3], train[1][3]
     train[2][3] += " zzyzx"
-    dev[0][3] += " <script>" * 12
+    dev[0][3] += " qzq" * 12  # More errors than any other has words.
     dev[1][1] = "audio/gone.mp3"
     dev[1][0] += "e\u0301"  # Decomposed, as in a file name from macOS.
     for split, table in rows.items():
@@ -49,13 +48,6 @@ def newest_artifacts(server):
     (newest,) = server.post("/flow_runs/filter", sort="START_TIME_DESC", limit=1)
     found = server.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [newest["id"]]}})
     return {artifact["key"]: artifact for artifact in found}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS) as it:
-        yield it
 
 
 def test_the_page_shows_the_run_and_plays_its_audio_without_a_request(run, browser):
@@ -78,7 +70,7 @@ def test_the_page_shows_the_run_and_plays_its_audio_without_a_request(run, brows
 
         worst = page.locator("#worst-utterances article").first
         expect(worst.locator("h3")).to_contain_text(run.rows["dev"][0][0])
-        assert worst.get_by_text("<SCRIPT>", exact=True).count() == 12
+        assert worst.get_by_text("QZQ", exact=True).count() == 12
         worst.locator("h3").click()  # Browsers play nothing before a first click.
         worst.locator("audio").evaluate("audio => audio.play()")
         expect(worst.locator("audio")).not_to_have_js_property("currentTime", 0)
