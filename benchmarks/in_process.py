@@ -35,7 +35,8 @@ class InProcess:
         started, folder = time.process_time(), self.workspace.begin(identity)
         job = Job(identity, folder, False, self.workspace, cast(Cluster, self), logging.getLogger(), lambda *_: None)
         self.computed.append(name)
-        return self.workspace.commit(identity, action(job, **inputs), time.process_time() - started)
+        summary, seconds = action(job, **inputs), time.process_time() - started
+        return self.workspace.commit(identity, summary, seconds, cpu_seconds=seconds)
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)

@@ -1,4 +1,4 @@
-"""Time and storage for a large corpus on many workers, projected from a finished run of `best` on this machine.
+"""Time and storage for a large corpus on many workers, projected from a finished run of `sat` on this machine.
 
 Costs that follow a model's size, and those of Prefect and Dask, are measured now. Start this with OMP_NUM_THREADS=1.
 """
@@ -8,11 +8,8 @@ import math
 import pickle
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +18,7 @@ import torch
 from benchmarks.measure import print_table
 from benchmarks.overhead import measure_overhead
 from benchmarks.throughput import training_flops
+from flows.names import section_of
 from flows.recipe import Recipe
 from senone.corpus.sharding import plan_shards
 from senone.gmm.accumulate import gaussian_sums
@@ -30,8 +28,9 @@ from senone.gmm.update import reestimate, split
 from senone.neural.network import Network
 from senone.neural.optimizers import make_optimizers
 from senone.neural.scorer import NetworkScorer
+from senone.neural.settings import FrameRateSettings
 from senone.neural.sizes import choose_sizes
-from storage.workspace import Artifact, Workspace
+from storage.workspace import Workspace
 from tasks.shards.calls import total_of
 
 _HOUR_FRAMES = 360_000
@@ -94,36 +93,23 @@ def measure_iteration(senones: int, gaussians: int) -> Iteration:
     )
 
 
-def shared_seconds(stages: Iterable[Artifact]) -> dict[str, float]:
-    """Stages overlap, so each moment is shared equally among those that were running."""
-    spans = {
-        each.identity.stage: (each.created.timestamp() - each.seconds, each.created.timestamp()) for each in stages
-    }
-    shares: dict[str, float] = defaultdict(float)
-    for early, late in pairwise(sorted({moment for span in spans.values() for moment in span})):
-        running = [name for name, (start, end) in spans.items() if start <= early < end]
-        for name in running:
-            shares[name] += (late - early) / len(running)
-    return shares
-
-
 def num_shards(hours: float) -> int:
     minutes = round(hours * 60)
     return len(plan_shards([None] * minutes, [60] * minutes))
 
 
 class Projection:
-    def __init__(self, finished: Workspace, cores: int, hours: float, workers: int) -> None:
-        self.cores, self.hours, self.workers, self.shards = cores, hours, workers, num_shards(hours)
+    def __init__(self, finished: Workspace, hours: float, workers: int) -> None:
+        self.hours, self.workers, self.shards = hours, workers, num_shards(hours)
         self.stages = {each.identity.stage: each for each in reversed(finished.artifacts())}
-        self.seconds, self.frames = shared_seconds(self.stages.values()), round(hours * _HOUR_FRAMES)
+        self.frames = round(hours * _HOUR_FRAMES)
         self.times = hours / self._hours("train")
         self.senones, self.gaussians = num_senones(_RECIPE.sat, self.frames), num_gaussians(_RECIPE.sat, self.frames)
         self.iteration = measure_iteration(self.senones, self.gaussians)
 
     def stage(self, name: str) -> Row:
         """One whose work and shards grow with the speech."""
-        artifact, work = self.stages[name], self.seconds[name] * self.cores
+        artifact, work = self.stages[name], self.stages[name].cost
         parts = sum(artifact.sizes[part.name] for part in artifact.parts)
         seconds, rest = work * self.times / self.workers, sum(artifact.sizes.values()) - parts
         if not name.startswith("train/"):  # New audio is read twice: for its digest, and for its features.
@@ -138,35 +124,41 @@ class Projection:
     def decoding(self) -> Row:
         """With the same lexicon and language model."""
         lattices, once = self.stages["decode/sat/dev"], [self.stages[name] for name in ("lexicon", "lm", "graph/sat")]
-        cost = lattices.summary["real_time_factor"] * 3600
+        cost = lattices.cost / self._hours("dev")
         seconds = cost * _DECODED_HOURS / min(num_shards(_DECODED_HOURS), self.workers)
         stored = sum(lattices.sizes.values()) / self._hours("dev") * _DECODED_HOURS
-        return Row.sum([Row(cost, seconds, stored), *(Row(0, each.seconds, sum(each.sizes.values())) for each in once)])
+        return Row.sum([Row(cost, seconds, stored), *(Row(0, each.cost, sum(each.sizes.values())) for each in once)])
 
-    def network(self) -> Row:
-        """`deep` on all the workers, at the FLOP/s that a core reached."""
-        trained, settings = self.stages["train/deep"], _RECIPE.best
+    def network(self, system: str) -> Row:
+        """On all the workers, at the FLOP/s that a core reached."""
+        trained, settings = self.stages[f"train/{system}"], getattr(_RECIPE, section_of(system))
         small, frames = NetworkScorer.load(trained.path).network, self.frames * len(settings.speeds)
-        plan, epochs = small.architecture, trained.summary["epochs"]
-        speed = median(epoch["frames_per_second"] for epoch in epochs) / self.cores
-        sizes = choose_sizes(settings, frames, plan.subsampling)
-        grown = {"width": sizes.width, "channels": sizes.channels, "num_targets": low_rate_senones(self.frames, 1)}
+        plan, epochs = small.architecture, len(trained.summary["epochs"])
+        cost = trained.cost / self._hours("train")
+        if isinstance(settings, FrameRateSettings):
+            step, targets = settings.frame_step, self.senones
+        else:
+            step, targets = (
+                plan.subsampling,
+                low_rate_senones(self.frames, self.stages["tree/low_rate"].summary["states"]),
+            )
+        sizes = choose_sizes(settings, frames, step)
+        grown = {"width": sizes.width, "channels": sizes.channels if plan.channels else 0, "num_targets": targets}
         large = Network(plan.model_copy(update=grown))
         with torch.no_grad():
-            growth = training_flops(large, plan.subsampling) / training_flops(small, plan.subsampling)
+            growth = training_flops(large, step) / training_flops(small, step)
         for weight in large.parameters():
             weight.grad = torch.randn_like(weight)
         optimizers, size = make_optimizers(settings, large), 4 * sum(weight.numel() for weight in large.parameters())
-        step = cpu_seconds(lambda: [optimizer.step() for optimizer in optimizers])
-        updates = sizes.epochs * frames / (plan.subsampling * sizes.chunk_targets * sizes.batch_chunks)
-        products = sizes.epochs * frames * growth / speed
+        optimising = cpu_seconds(lambda: [optimizer.step() for optimizer in optimizers])
+        updates = sizes.epochs * frames / (step * sizes.chunk_targets * sizes.batch_chunks)
+        products = cost * self.hours * growth * sizes.epochs / epochs
         print(
-            f"deep: {size // 4:,} parameters, {sizes.epochs} epochs, {updates:,.0f} updates, "
+            f"{system}: {size // 4:,} parameters, {sizes.epochs} epochs, {updates:,.0f} updates, "
             f"{products / 3600:,.0f} core hours of products. "
-            f"Every rank takes {step:.2f} s for the optimiser's step, and sends {2 * size / 1e6:.0f} MB.\n"
+            f"Every rank takes {optimising:.2f} s for the optimiser's step, and sends {2 * size / 1e6:.0f} MB.\n"
         )
-        cost = len(epochs) * len(settings.speeds) * _HOUR_FRAMES / speed
-        return Row(cost, products / self.workers + updates * (step + 2 * size / _LINK), size)
+        return Row(cost, products / self.workers + updates * (optimising + 2 * size / _LINK), size)
 
     def _hours(self, split: str) -> float:
         return self.stages[f"features/{split}"].summary["frames"] / _HOUR_FRAMES
@@ -175,11 +167,15 @@ class Projection:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--cores", type=int, default=2, help="that the finished run had")
+    parser.add_argument("--network", help="one that the run trained too, such as chain, or deep for that of best")
     parser.add_argument("--hours", type=float, default=1000)
     parser.add_argument("--workers", type=int, default=64)
     options = parser.parse_args()
-    projection = Projection(Workspace.existing(options.workspace), options.cores, options.hours, options.workers)
+    finished = Workspace.existing(options.workspace)
+    for stage in ("decode/sat/dev", f"train/{options.network or 'sat'}"):
+        if not finished.artifacts(stage):
+            parser.error(f"{options.workspace} has no finished {stage}.")
+    projection = Projection(finished, options.hours, options.workers)
     iteration, gmms = projection.iteration, [f"train/{name}" for name in ("mono", "tri", "lda", "sat")]
     print(
         f"{projection.shards} shards. With {projection.gaussians:,} Gaussians, a shard's statistics are "
@@ -189,20 +185,23 @@ def main() -> None:
     )
     rows = {name: projection.stage(name) for name in ("features/train", *gmms)} | {"decoding": projection.decoding()}
     rows["**sat**"] = whole = Row.sum(rows.values())
-    rows["fbank"] = Row.sum(projection.stage(name) for name in projection.stages if name.startswith("fbank/train"))
-    rows["train/deep"] = projection.network()
+    if options.network:
+        copies = len(getattr(_RECIPE, section_of(options.network)).speeds)
+        rows["fbank/train"] = Row.sum([projection.stage("fbank/train")] * copies)
+        rows[f"train/{options.network}"] = projection.network(options.network)
     print_table(
-        ["Stage", "Measured core seconds for an hour", "Projected minutes", "Projected GB"],
+        ["Stage", "Measured CPU seconds for an hour", "Projected minutes", "Projected GB"],
         [
             [name, f"{row.cost:,.1f}", f"{row.seconds / 60:,.1f}", f"{row.bytes_ / 1e9:.2f}"]
             for name, row in rows.items()
         ],
     )
-    # Decoding and scoring are given as many shards as training, though dev and test have far fewer.
-    calls = {"features": ["map"], "cmvn": ["total"], "lexicon": ["run"], "lm": ["run"], "vocabulary": ["run"]}
+    # Dev is given as many shards as train. That more than makes up for the calls that digest files in a store.
+    calls = {name: ["run"] for name in projection.stages}
+    calls |= {name: ["map"] for name in ("features/train", "decode/sat/dev", "score/sat/dev")}
+    calls |= {name: ["total"] for name in ("cmvn/features", "tune/sat")}
     for name in gmms:
         calls[name] = ["total"] * (len(projection.stages[name].summary["likelihoods"]) + _OTHER_PASSES) + ["run"]
-    calls |= {"graph": ["run"], "decode": ["map"], "tune": ["total"]}
     with tempfile.TemporaryDirectory() as folder:
         overhead = measure_overhead(calls, projection.shards, options.workers, Path(folder))
     print(

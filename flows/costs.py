@@ -11,7 +11,7 @@ _SCORING = ("tune/", "score/")  # Two systems may get the same files from these,
 
 class Costs(NamedTuple):
     parameters: int
-    training_seconds: float  # With the systems that it learns from, but not the features.
+    training_seconds: float  # CPU time, with the systems that it learns from, but not the features.
     real_time_factor: float  # Seconds of one core for a second of test speech, without rescoring.
 
     def cells(self) -> list[str]:
@@ -30,7 +30,7 @@ def costs_of(system: str, stages: Mapping[str, Artifact]) -> Costs:
     used = _ancestors(f"model/{system}", stages)
     return Costs(
         sum(each.summary.get("parameters", 0) for each in trained),
-        round(sum(stages[name].seconds for name in used if name.startswith(_TRAINING)), 2),
+        round(sum(stages[name].cost for name in used if name.startswith(_TRAINING)), 2),
         stages[f"decode/{system}/test"].summary["real_time_factor"],
     )
 

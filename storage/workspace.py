@@ -52,7 +52,8 @@ class Artifact(BaseModel, frozen=True):
     digest: str  # Of the files' content. Later stages' keys hold this, so an unchanged result reruns nothing.
     sizes: dict[str, int]
     summary: dict[str, Any]
-    seconds: float
+    seconds: float  # On the clock, which ran for other stages too.
+    cpu_seconds: float = 0  # Of the flow and its workers. Zero if it was not measured.
     created: datetime
     path: Path = Field(exclude=True)  # Not stored, so that the workspace can move.
 
@@ -60,6 +61,11 @@ class Artifact(BaseModel, frozen=True):
     def parts(self) -> list[Path]:
         """The Parquet shards, in order."""
         return [self.path / name for name in sorted(self.sizes) if name.startswith("part-")]
+
+    @property
+    def cost(self) -> float:
+        """CPU seconds, or the clock's for a stage from before those were kept."""
+        return self.cpu_seconds or self.seconds
 
     def is_intact(self) -> bool:
         """Whether the folder still holds this very commit."""
@@ -134,7 +140,12 @@ class Workspace:
         return folder
 
     def commit(
-        self, identity: Identity, summary: dict[str, Any], seconds: float, spread: Spread = each_file
+        self,
+        identity: Identity,
+        summary: dict[str, Any],
+        seconds: float,
+        spread: Spread = each_file,
+        cpu_seconds: float = 0,
     ) -> Artifact:
         """In a store, `spread` digests the shards and other large files."""
         folder = self.folder(identity)
@@ -151,6 +162,7 @@ class Workspace:
             sizes=sizes,
             summary=summary,
             seconds=seconds,
+            cpu_seconds=cpu_seconds,
             created=datetime.now(UTC),
             path=folder,
         )

@@ -16,7 +16,7 @@ from senone.errors import InputError
 from senone.listing import first_few
 from tasks.cluster_settings import ClusterSettings
 from tasks.shards.admission import OTHER_CODE, WORKER_ENVIRONMENT, Versions, own_versions
-from tasks.shards.calls import Call, add_up, total_of
+from tasks.shards.calls import Call, Timed, add_up, total_of
 from tasks.teams import Teams, Wish, first_workers, present, with_gpus
 from tasks.worker_logs import forward_logs
 from tasks.worker_processes import deaf_to_interrupts, kill_workers
@@ -44,13 +44,27 @@ _TLS_ADVICE = (
 )
 
 _WAITS: ContextVar[list[float]] = ContextVar("waits")
+_WORK: ContextVar[list[float]] = ContextVar("work")
 
 
-def start_stopwatch() -> Callable[[], float]:
-    """Reads the seconds since now, less those that this stage spent waiting for a network to give up the cores."""
-    started, waits = time.perf_counter(), list[float]()
-    _WAITS.set(waits)
-    return lambda: time.perf_counter() - started - sum(waits)
+class Stopwatch:
+    """For the stage that runs in this thread."""
+
+    def __init__(self) -> None:
+        self._started, self._cpu_started = time.perf_counter(), time.thread_time()
+        self._waits, self._work = list[float](), list[float]()
+        _WAITS.set(self._waits)
+        _WORK.set(self._work)
+
+    @property
+    def seconds(self) -> float:
+        """Less those spent waiting for a network to give up the cores. Other stages share the rest."""
+        return time.perf_counter() - self._started - sum(self._waits)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of this thread, and of the workers on its behalf."""
+        return time.thread_time() - self._cpu_started + sum(self._work)
 
 
 class Cluster:
@@ -115,7 +129,7 @@ class Cluster:
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         with self._turn(1):
-            return self.client.submit(self._call(function, *arguments), key=_name(function)).result()
+            return _counted(self.client.submit(self._call(function, *arguments), key=_name(function)).result())
 
     def run_on_all_cores(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """For training a network. On this machine nothing else runs meanwhile.
@@ -124,7 +138,7 @@ class Cluster:
         """
         wish = self._wish(all(getattr(each, "device", None) != "cpu" for each in arguments))
         with self._turn(wish.size, wish.gpus, alone=self.is_local):
-            return self._teams.run(self.client, self._expected, wish, function, *arguments)
+            return _counted(self._teams.run(self.client, self._expected, wish, function, *arguments))
 
     def map(
         self,
@@ -145,7 +159,7 @@ class Cluster:
                     future.result()
                 if progress:
                     progress(done, len(shards))
-            return self.client.gather(futures)
+            return list(map(_counted, self.client.gather(futures)))
 
     def total(self, function: Callable[..., Result], shards: Sequence[Any], *arguments: Any) -> Result:
         """The sum of `function(shard, *arguments)`, which must not depend on the order of adding.
@@ -167,7 +181,7 @@ class Cluster:
                     client.submit(add_up, *futures[first : first + _BRANCHES], pure=False, priority=2)
                     for first in range(0, len(futures), _BRANCHES)
                 ]
-            return add_up(*client.gather(futures))
+            return _counted(add_up(*client.gather(futures)))
 
     @property
     def _expected(self) -> Versions | None:
@@ -229,6 +243,11 @@ class Cluster:
             silence_logs=logging.CRITICAL,
             set_as_default=False,
         )
+
+
+def _counted(timed: Timed) -> Any:
+    _WORK.get([]).append(timed.cpu_seconds)
+    return timed.result
 
 
 def _name(function: Callable[..., Any]) -> str:

@@ -15,7 +15,7 @@ from prefect.states import Cancelled, Completed, State
 from senone.errors import InputError
 from storage.runs import StageRecord
 from storage.workspace import Artifact, Identity, Workspace
-from tasks.cluster import Cluster, start_stopwatch
+from tasks.cluster import Cluster, Stopwatch
 from tasks.identity import Action, identify, inputs_of_type, is_forced, map_inputs
 from tasks.job import Job
 from tasks.survey import on_workers
@@ -136,7 +136,7 @@ class Pipeline:
         name, log = identity.stage, get_run_logger()
         progress, forced = partial(self._advance, name), self._is_forced(name)
         progress(0, 0)
-        stopwatch = start_stopwatch()
+        stopwatch = Stopwatch()
         folder = self.workspace.begin(identity, afresh=forced and not self.resuming and name not in self._begun)
         self._begun.add(name)
         try:
@@ -148,7 +148,9 @@ class Pipeline:
                 if not each.is_intact():
                     self.workspace.begin(identity, afresh=True)
                     raise OSError(f"The files of {each.identity.stage} changed while {name} was reading them.")
-        return self.workspace.commit(identity, summary, stopwatch(), on_workers(self.cluster))
+        return self.workspace.commit(
+            identity, summary, stopwatch.seconds, on_workers(self.cluster), stopwatch.cpu_seconds
+        )
 
     def _advance(self, name: str, done: int, total: int) -> None:
         self._check_running()

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tasks.shards.admission import Versions
-from tasks.shards.calls import Call
+from tasks.shards.calls import ThreadedCall, Timed, add_up
 from tasks.worker_logs import log_to_run
 
 if TYPE_CHECKING:
@@ -50,7 +50,9 @@ class Teams:
         self.busy: set[str] = set()  # The workers that are training now.
         self._choosing = threading.Lock()
 
-    def run(self, client: "Client", expected: Versions | None, wish: Wish, function: Callable, *arguments: Any) -> Any:
+    def run(
+        self, client: "Client", expected: Versions | None, wish: Wish, function: Callable, *arguments: Any
+    ) -> Timed:
         """The leader's result of `function(*arguments)`, which every rank calls."""
         from tasks.shards.ranks import Place, call_as_rank
 
@@ -61,15 +63,15 @@ class Teams:
                     for rank, (address, worker) in enumerate(team.items()):
                         threads = max(wish.cores // len(team), 1) if wish.cores else worker["nthreads"]
                         place = Place(name, rank, len(team), threads, wish.gpus)
-                        call = Call(expected, call_as_rank, place, function, *arguments)
+                        call = ThreadedCall(expected, call_as_rank, place, function, *arguments)
                         resources = {GPU: 1} if wish.gpus else None
                         futures.append(client.submit(call, key=(name, rank), workers=[address], resources=resources))
                     if len(team) > 1 or wish.gpus:
                         log_to_run(
                             logging.INFO, f"Training on {', '.join(str(each['name']) for each in team.values())}."
                         )
-                    if outcome := _outcome(client, futures, team):
-                        return outcome[0]
+                    if (outcome := _outcome(client, futures, team)).result:
+                        return Timed(outcome.result[0], outcome.cpu_seconds)
                 finally:
                     for future in futures:
                         future.release()
@@ -102,14 +104,14 @@ class Teams:
         }
 
 
-def _outcome(client: "Client", futures: list[Any], team: Workers) -> list[Any]:
-    """Empty if the team broke. A rank that failed by itself breaks it too, but then its error is raised."""
+def _outcome(client: "Client", futures: list[Any], team: Workers) -> Timed:
+    """Of an empty list if the team broke. A rank that failed by itself breaks it too, but then its error is raised."""
     while team.keys() <= present(client).keys():
         for future in futures:
             if future.status in ("error", "cancelled"):
                 future.result()
         if all(future.status == "finished" for future in futures):
-            with suppress(TimeoutError):  # The leader may be lost with its result.
-                return futures[0].result(_PATIENCE_SECONDS)
+            with suppress(TimeoutError):  # A worker may be lost with its result.
+                return add_up(*(future.result(_PATIENCE_SECONDS) for future in futures))
         time.sleep(_POLL_SECONDS)
-    return []
+    return Timed([], 0)

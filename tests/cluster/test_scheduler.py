@@ -17,7 +17,7 @@ from distributed import Client, Security
 
 from senone.errors import InputError
 from senone.neural.settings import TdnnSettings
-from tasks.cluster import Cluster
+from tasks.cluster import Cluster, Stopwatch
 from tasks.cluster_settings import ClusterSettings
 from tasks.epochs import run_training
 from tasks.shards.calls import total_of
@@ -110,6 +110,20 @@ def test_workers_add_up_in_a_tree_to_the_same_bits(site, cluster, processes):
     assert np.array_equal(found.arrays["moments"], expected.arrays["moments"])
     adders = cluster.total(work.trail, range(40))
     assert (len(adders), adders.count(os.getpid())) == (39, 1)
+
+
+def test_a_stage_is_charged_for_its_own_work_on_every_worker(cluster):
+    def stage(shards):
+        stopwatch = Stopwatch()
+        cluster.run(work.spin)
+        cluster.map(work.spin, range(shards))
+        cluster.total(work.spin, range(shards))
+        return stopwatch.cpu_seconds
+
+    stage(2)  # Connects, and loads the code.
+    with ThreadPoolExecutor(2) as pool:
+        few, many = pool.map(stage, (1, 6))
+    assert 0.3 <= few < 1.3 <= many
 
 
 def test_a_worker_with_other_libraries_is_named_and_one_that_joins_gets_work(

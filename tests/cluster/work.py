@@ -31,6 +31,13 @@ def trail(_):
     return Trail()
 
 
+def spin(*_):
+    until = time.thread_time() + 0.1
+    while time.thread_time() < until:
+        pass
+    return 1
+
+
 def threads():
     return {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}, os.environ.get("GOMP_SPINCOUNT")
 
