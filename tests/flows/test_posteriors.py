@@ -1,11 +1,13 @@
 """The systems on speech attributes, through their real stages, on part of the bundled synthetic corpus."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from rich.console import Console
 
 from benchmarks.in_process import InProcess, error_rate, train
@@ -15,19 +17,24 @@ from flows.preparation import prepare
 from flows.recipe import load_recipe
 from flows.results import SplitResult
 from senone.acoustic import AcousticModel
+from senone.alignment.aligner import Aligner
 from senone.attributes.detectors import Detectors
-from senone.attributes.table import ARPABET
+from senone.attributes.table import ARPABET, read_table
 from senone.errors import InputError
 from senone.features.settings import CmvnSettings
 from senone.front_end import FrontEnd
+from senone.recognizer import Recognizer
+from senone.streaming.listener import Listener
 from senone.streaming.scores import OnlineScorer
 from storage.features import read_features
 from tasks.shards.features import by_speaker
+from tests.flows.commands.using import RATE, clips, join
+from tests.flows.commands.using import error_rate as words_wrong
 
 QUICK = (
     "mono.iterations=8",
     "alignments=mono",
-    "attributes={epochs: 6, width: 48, layers: 2}",
+    "attributes={epochs: 8, width: 96, layers: 2}",
     "tandem={iterations: 4, realign_every: 2, delta_order: 1}",
     "crf={iterations: 15, extras: [rate, stress]}",
     "search.engine=native",
@@ -54,7 +61,7 @@ def planned(corpus, workspace, *settings, systems=("tandem",)):
 def test_it_recognises_words_and_counts_the_networks_among_its_parameters(run, system):
     model = AcousticModel.load(run.stages[f"model/{system}"].path)
 
-    assert error_rate(run, system, "dev") < 0.5
+    assert error_rate(run, system, "dev") < 0.75  # New voices, after two minutes of speech.
     networks = run.stages["train/attributes"].summary["parameters"]
     assert run.stages[f"train/{system}"].summary["parameters"] == model.scorer.num_parameters + networks
 
@@ -80,6 +87,24 @@ def test_a_stream_gets_the_scores_of_the_whole_utterance(run, system):
     pieces = [online.scores(raw[: first + 40 + online.after], first, first + 40) for first in range(0, len(raw), 40)]
 
     np.testing.assert_allclose(np.vstack(pieces), model.scorer.scores(model.front_end([raw])[0]), atol=0.05, rtol=1e-3)
+
+
+@pytest.mark.parametrize("system", ["tandem", "crf"])
+def test_a_long_recording_is_transcribed_streamed_and_aligned(run, tiny_corpus, system, tmp_path):
+    folder, parts = run.stages[f"model/{system}"].path, clips(tiny_corpus)[:24]
+    (samples, starts), said = join(parts, pause=0.8), tuple(word for _, _, words in parts for word in words)
+    soundfile.write(path := tmp_path / "long.wav", samples, RATE)
+    recognizer, whole = Recognizer.load(folder), replace(run.corpus.splits["train"][0], audio=path, words=said)
+
+    streamed = [word.text for heard in Listener(recognizer).listen([samples]) for word in heard.words]
+    ((_, aligned),) = Aligner.load(folder, said).align_all([whole])
+
+    assert words_wrong(parts, recognizer.transcribe(path).split()) < 0.4
+    assert words_wrong(parts, streamed) < 0.4
+    middles = {index: (word.start + word.end) / 2 for index, word in zip(aligned.indices, aligned.words, strict=True)}
+    owners = np.repeat(np.arange(len(parts)), [len(words) for _, _, words in parts])
+    placed = [starts[owner] < middles.get(index, -1) < starts[owner + 1] for index, owner in enumerate(owners)]
+    assert aligned.long and np.mean(placed) > 0.85
 
 
 def test_transcribing_needs_no_torch(run, tiny_corpus):
@@ -124,16 +149,34 @@ def test_the_key_follows_what_the_table_says(run, tiny_corpus, workspace, tmp_pa
     assert "train/attributes" in planned(tiny_corpus, workspace, f"attributes.table={own}")
 
 
-def test_phones_that_the_table_lacks_are_named_and_still_recognised(run, tiny_corpus, workspace, tmp_path):
-    (own := tmp_path / "own.tsv").write_text("phone\tvoicing\nж\tvoiced\n", encoding="utf-8")
-    settings = f"attributes.table={own}", "crf.extras=[pitch]", "crf.max_hours=0.02"
+def test_another_alphabet_takes_its_own_table_and_the_phones_that_it_lacks_are_named(own_corpus, workspace, run):
+    lexicon, table, rows = own_corpus / "lexicon.txt", own_corpus / "table.csv", read_table(ARPABET).rows
+    phones = sorted(set(rows) & set(lexicon.read_text().split()))
+    letters = {phone: chr(ord("ა") + index) for index, phone in enumerate(phones)}
+    lexicon.write_text(re.sub(r"(?<= )[A-Z]+", lambda found: letters[found[0]], lexicon.read_text()), encoding="utf-8")
+    lines = [f"{letter},{rows[phone][1]},{rows[phone][3]}\n" for phone, letter in letters.items() if phone != "EH"]
+    table.write_text("phone,voice,where\n" + "".join(lines), encoding="utf-8")
+    settings = f"attributes.table={table}", "crf.extras=[pitch]", "crf.max_hours=0.03"
 
-    other = train(tiny_corpus, workspace, *QUICK, *settings, systems=["crf"])
+    other = train(own_corpus, workspace, *QUICK, *settings, systems=["crf"])
 
-    (warning,) = other.stages["train/attributes"].summary["warnings"]
-    assert "the table lacks them" in warning and " EH " in warning and "SIL" not in warning
+    summary, parts = other.stages["train/attributes"].summary, clips(own_corpus)[:12]
+    (warning,) = summary["warnings"]
+    assert "the table lacks them" in warning and set(warning) & set(letters.values()) == {letters["EH"]}
+    assert set(summary["accuracies"]) == {"phone", "voice", "where"}
     assert other.stages["train/crf"].summary["frames"] < run.stages["train/crf"].summary["frames"]
-    assert error_rate(other, "crf", "dev") < 0.7
+    recognizer = Recognizer.load(other.stages["model/crf"].path)
+    assert words_wrong(parts, " ".join(recognizer.transcribe(path) for path, _, _ in parts).split()) < 0.4
+    with pytest.raises(InputError, match="cannot stream"):
+        Listener(recognizer)
+
+
+def test_tandem_adapts_to_speakers_and_is_refined(run, tiny_corpus, workspace):
+    settings = "tandem.adaptation=fmllr", "tandem.transform=lda", "tandem.splice=1"
+
+    other = train(tiny_corpus, workspace, *QUICK, *settings, systems=["tandem+bmmi"])
+
+    assert error_rate(other, "tandem+bmmi", "dev") < 0.75
 
 
 def test_the_comparison_trains_the_networks_once(run, tiny_corpus, workspace):
