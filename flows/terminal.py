@@ -18,7 +18,7 @@ from flows.results import RunResult, SystemResult
 from storage.runs import StageRecord
 
 _WARNINGS_SHOWN = 20
-_COUNTS, _COSTS = ("Sub", "Del", "Ins"), ("Size", "Training", "RTF")
+_COUNTS, _COSTS = ("Sub", "Del", "Ins"), ("Size", "Training\nCPU", "RTF")
 
 
 class ProgressBars(Progress):

@@ -27,6 +27,7 @@ from flows.commands.train import DEMO_CORPUS
 from flows.recipe import Recipe, load_recipe
 from flows.systems import check_systems, expand_systems
 from scripts.make_stored_examples import STORED, write_corpus
+from senone.attributes.extras import ENTRY_POINTS
 from tests.flows.commands.using import run
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +41,7 @@ FILE_SUFFIXES = "json", "safetensors", "txt", "arpa", "tsv", "csv", "yaml", "py"
 # They need a server, the network, a microphone, a model of another kind, or runs that the example does not have.
 NOT_QUICK = re.compile(r"senone (up|demo|retry|download|posteriors|plot)|://|--microphone|--scheduler|=MODEL|RUN")
 
+NOT_MODULES = "senone.format_version", ENTRY_POINTS  # The first is a key of Parquet's metadata.
 ADDED_SYSTEM = "wide"  # By the worked example in architecture.md.
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -157,7 +159,7 @@ def test_what_the_text_names_exists(page):
         if span.startswith("--"):
             assert options_in([span]) <= known, span
         elif match := re.match(r"((?:senone|storage|tasks|flows)(?:\.\w+)+)(\(|$)", span):
-            if not span.endswith(("format_version", *FILE_SUFFIXES)):  # A key of Parquet's metadata, or a file.
+            if span not in NOT_MODULES and not span.endswith(FILE_SUFFIXES):
                 pkgutil.resolve_name(match[1])
         elif re.fullmatch(r"(senone|storage|tasks|flows|tests|benchmarks|scripts|requirements)/[a-z_/.]*", span):
             assert (ROOT / span).exists(), span

@@ -85,7 +85,7 @@ def _results(run: Run, best: str) -> Iterator[Block]:
             caution=True,
         )
     columns = ("System", rate, "95% interval", "CER", "Sub", "Del", "Ins", f"Oracle {rate}")
-    more = (f"Dev {rate}", "Parameters", "Training", "Real-time factor")
+    more = (f"Dev {rate}", "Parameters", "Training CPU", "Real-time factor")
     apart = len(first_passes) < len(run.systems)
     groups = {(f", {heading}" if apart else "") + qualifier: names for heading, names in by_pass(run.systems).items()}
     highest = max(max(_rate(run.score(name, split).summary)) for name in run.systems for split in _SPLITS)
