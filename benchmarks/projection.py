@@ -204,9 +204,11 @@ def main() -> None:
         calls[name] = ["total"] * (len(projection.stages[name].summary["likelihoods"]) + _OTHER_PASSES) + ["run"]
     with tempfile.TemporaryDirectory() as folder:
         overhead = measure_overhead(calls, projection.shards, options.workers, Path(folder))
+    seconds = overhead.seconds(options.workers)
     print(
-        f"Overhead of {sum(map(len, calls.values()))} calls in {len(calls)} stages: {overhead.wall:.0f} s, and "
-        f"{overhead.cpu:.0f} CPU s, which is {overhead.cpu / whole.seconds:.1%} of sat."
+        f"Overhead of {sum(map(len, calls.values()))} calls in {len(calls)} stages, in CPU seconds: "
+        f"{overhead.flow:.0f} in the flow and the scheduler, {overhead.server:.0f} in Prefect's server and "
+        f"{overhead.workers / options.workers:.1f} in each worker. That is {seconds / whole.seconds:.1%} of sat."
     )
 
 
