@@ -18,7 +18,7 @@ from tasks.tandem import train_tandem
 
 PITCHED = "pitched"  # The recipe's filter banks, with pitch.
 
-# The inputs that Morris and Fosler-Lussier compare.
+# The inputs that Morris and Fosler-Lussier compare. Each model gets those alone: no deltas, no transition features.
 INPUTS: dict[str, dict[str, Any]] = {
     "phones": {"inputs": "phones", "components": None},
     "phonological": {"inputs": "phonological", "components": None},
@@ -90,7 +90,7 @@ def _with_their_code(extras: list[str]) -> Source[list[str]]:
 SYSTEMS: dict[str, Callable[[Wiring, str, Acoustics], Acoustics]] = {
     "tandem": _tandem,
     "crf": _crf,
-    **{f"tandem-{name}": partial(_tandem, **changes) for name, changes in INPUTS.items()},
+    **{f"tandem-{name}": partial(_tandem, **changes, delta_order=0) for name, changes in INPUTS.items()},
     **{f"crf-{name}": partial(_crf, **changes, transitions=False) for name, changes in INPUTS.items()},
     "crf-transitions": partial(_crf, **INPUTS["combined"], transitions=True),
 }

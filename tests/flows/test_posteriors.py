@@ -35,7 +35,7 @@ QUICK = (
     "mono.iterations=8",
     "alignments=mono",
     "attributes={epochs: 8, width: 96, layers: 2}",
-    "tandem={iterations: 4, realign_every: 2, delta_order: 1}",
+    "tandem={iterations: 4, realign_every: 2, inputs: combined}",
     "crf={iterations: 15, extras: [rate, stress]}",
     "search.engine=native",
 )
