@@ -54,7 +54,8 @@ class TimeDelay(nn.Module):
         """Times lie the given steps apart."""
         stride, (times, chunks, dim) = output_step // input_step, inputs.shape
         rows = [delay // input_step for delay in self.delays]
-        weight, bias = self.weight, self.bias
+        weight: Tensor = self.weight
+        bias: Tensor | None = self.bias
         if torch.is_autocast_cpu_enabled():  # Autocast passes over products in place, and would splice in float32.
             inputs, weight, bias = inputs.bfloat16(), weight.bfloat16(), None if bias is None else bias.bfloat16()
         if stride > 1 or dim < _NARROW_INPUT or inputs.is_cuda:
