@@ -123,7 +123,7 @@ def _clocks(host: psutil.Process) -> Overhead:
 async def _work(scheduler: str, count: int) -> None:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     dask.config.set(_FEW_TIMERS)
-    workers = [await Worker(scheduler, nthreads=1, memory_limit=None, **_ADDRESSES) for _ in range(count)]
+    workers = [await Worker(scheduler, nthreads=1, memory_limit=0, **_ADDRESSES) for _ in range(count)]
     await asyncio.gather(*(worker.finished() for worker in workers))
 
 
