@@ -40,7 +40,8 @@ def make_job(settings: ClusterSettings, scheduler: str, folder: Path, name: str,
         "memory": f"{settings.memory}GiB",
         "walltime": f"{minutes // 60:02}:{minutes % 60:02}:00",
         "queue": (gpu and settings.gpu_queue) or settings.queue,
-        "python": f"{shlex.quote(sys.executable)} -P",  # -P keeps a user's own tasks.py off the path.
+        # Dask can hang as it closes, and without exec the queue may lose track of it once the shell has ended.
+        "python": f"exec {shlex.quote(sys.executable)} -P",  # -P keeps a user's own tasks.py off the path.
         "job_script_prologue": [
             f"exec >>{shlex.quote(str(folder / name))}.log 2>&1",
             *dask.config.get(f"jobqueue.{settings.manager}.job-script-prologue"),
