@@ -22,6 +22,7 @@ TRIALS = {
     "`chain`, with its defaults": Trial(),
     "Another seed": Trial(settings=("chain.seed=1",)),
     "Cross-entropy, for lattice-free MMI": Trial(settings=("chain.objective=cross_entropy",)),
+    "A cross-entropy weight of 0.03": Trial(settings=("chain.cross_entropy=0.03",)),
     "No boost": Trial(settings=("chain.boost=0",)),
     "AdamW, for Muon": Trial(settings=("chain.optimizer=adamw",)),
     "No convolutions": Trial(settings=("chain.convolutional=false",)),

@@ -46,17 +46,6 @@ class SpecAugmentSettings(AugmentationSettings):
     """SpecAugment: the longest run of frames that is blanked. There is one such run for every 100 frames."""
 
 
-class LongTrainingAugmentationSettings(SpecAugmentSettings):
-    """Stronger still, for a network that hears its speech twenty times or more."""
-
-    warp: float = Field(default=1.5, ge=0)
-    """The largest shift along the frequency axis, in bands, as from a longer or shorter vocal tract."""
-    frequency_mask: int = Field(default=10, ge=0)
-    """SpecAugment: the widest run of bands that is blanked."""
-    time_mask: int = Field(default=20, ge=0)
-    """SpecAugment: the longest run of frames that is blanked. There is one such run for every 100 frames."""
-
-
 class LowRateSettings(Settings):
     """The HMMs of `cnn`, `lstm`, `blstm`, `chain` and `best`, at a fraction of the frame rate."""
 
@@ -288,10 +277,8 @@ class BestSettings(ChainSettings):
 
     partners: tuple[str, ...] = Field(default=("sat", "sgmm"), min_length=1)
     """The systems whose lattices are combined with this network's. Alone, it is the system `deep`."""
-    dropout: float = Field(default=0.05, ge=0, lt=1)
+    dropout: float = Field(default=0.04, ge=0, lt=1)
     """The share of hidden units dropped, each for a whole chunk."""
-    augmentation: LongTrainingAugmentationSettings = LongTrainingAugmentationSettings()
-    """Distortions of the training features."""
     speeds: tuple[Speed, ...] = Field(default=(0.9, 1, 1.1), min_length=1, max_length=9)
     """Speed perturbation: train on the audio played at each of these speeds."""
     strides: tuple[Annotated[NonNegativeInt, Field(le=20)], ...] = Field(

@@ -19,7 +19,8 @@ _ANCHORS = {
 }
 # Frames of speech, and the phone order, boost and cross-entropy weight of lattice-free MMI. A network soon gets all of
 # a small corpus right, and then learns only from a wider margin and from rivals that its few sentences lack.
-_SEQUENCE_ANCHORS = [(2.5e5, 2, 0.3, 0.3), (1.5e6, 3, 0.15, 0.15)]
+# On more speech, cross-entropy teaches the outputs the words of the training text, against the language model.
+_SEQUENCE_ANCHORS = [(2.5e5, 2, 0.3, 0.3), (1.5e6, 3, 0.15, 0.02)]
 _MIN_UPDATES = 500  # A tiny corpus gets more epochs to make up this many,
 _MAX_EPOCHS = 40  # within reason.
 _FURTHER_SHARE = 0.5  # Of the epochs, for a network that has been trained already.
