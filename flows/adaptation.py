@@ -50,7 +50,9 @@ class AdaptingWiring(Wiring):
         else:
             lm = file(corpus.lm) or self.lm()
         inputs = {"lexicon": file(corpus.lexicon), "lm": lm, "grammar": grammar, "notes": notes}
-        return self.stage("vocabulary", renew_vocabulary, model=self.imported(), **inputs)
+        return self.stage(
+            "vocabulary", renew_vocabulary, model=self.imported(), **inputs, unknown_words=self.recipe.unknown_words
+        )
 
     def adapted(self) -> Pending:
         """The acoustic model alone."""

@@ -82,7 +82,7 @@ class ModelCard(BaseModel):
         if self.members:
             raise InputError(
                 f"{folder} combines {', '.join(self.members)}, and {purpose} needs one acoustic model. "
-                f"Use a member, such as {self.leader(folder)}."
+                f"Use a member: {', '.join(str(folder / member_folder(name)) for name in self.members)}."
             )
 
     def require(self, ability: Ability, purpose: str) -> None:

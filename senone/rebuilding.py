@@ -30,7 +30,13 @@ class Rebuilt(NamedTuple):
     members: tuple["Rebuilt", ...] = ()  # Of a combination, which has the first one's vocabulary, graph and warnings.
 
 
-def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, grammar: Path | None = None) -> Rebuilt:
+def rebuild(
+    folder: Path,
+    lexicon: Path | None = None,
+    lm: Path | None = None,
+    grammar: Path | None = None,
+    unknown_words: bool = True,
+) -> Rebuilt:
     """The words of `lexicon` take its pronunciations, and the others keep the model's."""
     if lm and grammar:
         raise InputError("Give a language model or a grammar, not both.")
@@ -41,7 +47,9 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
     changes = {name: path.name for name, path in {"lexicon": lexicon, "lm": lm, "grammar": grammar}.items() if path}
     card = card.model_copy(update={"description": {"data": card.description.get("data"), "rebuilt_with": changes}})
     card = card.without_rescoring() if lm or grammar else card
-    if members := tuple(rebuild(folder / member_folder(name), lexicon, lm, grammar) for name in card.members):
+    if members := tuple(
+        rebuild(folder / member_folder(name), lexicon, lm, grammar, unknown_words) for name in card.members
+    ):
         return members[0]._replace(card=card, members=members)
     if card.direct:
         return _rebuild_direct(card, folder, read_arpa(lm) if lm else grammar)
@@ -52,7 +60,7 @@ def rebuild(folder: Path, lexicon: Path | None = None, lm: Path | None = None, g
     notes = {}
     if language := (read_arpa(lm) if lm else grammar):
         vocabulary, left_out = prepare_vocabulary(
-            language, lambda words: extend_lexicon(known, words, hmm.phones, usage)
+            language, lambda words: extend_lexicon(known, words, hmm.phones, usage), unknown_words
         )
         notes["cannot be pronounced and are left out; add them to a lexicon"] = left_out
         notes["are in no lexicon, so their pronunciations are derived"] = sorted(
@@ -80,7 +88,7 @@ def _rebuild_direct(card: ModelCard, folder: Path, language: NgramModel | Path |
         return {word: known[word] for word in words if word in known}
 
     if language:
-        vocabulary, left_out = prepare_vocabulary(language, pronounce)
+        vocabulary, left_out = prepare_vocabulary(language, pronounce, unknown_words=False)
     warning = describe_words(left_out, "are not among the model's words, and are left out")
     return Rebuilt(card, vocabulary, None, (warning,) if warning else ())
 

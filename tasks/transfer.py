@@ -54,14 +54,16 @@ def pronounce_for(
 
 
 def renew_vocabulary(
-    job: Job, model: Artifact, lexicon: File, lm: File | Artifact, grammar: File, notes: list[str]
+    job: Job, model: Artifact, lexicon: File, lm: File | Artifact, grammar: File, notes: list[str], unknown_words: bool
 ) -> Summary:
     """Writes the whole model, with what the corpus has in place of its own. `lm` is a file or an estimated model."""
     if not (lexicon or lm or grammar):
         _copy(model.path, model.sizes, job.folder)
         return {"warnings": notes}
     files = path_of(lexicon), lm.path / "lm.arpa" if isinstance(lm, Artifact) else path_of(lm), path_of(grammar)
-    return {"warnings": notes + job.cluster.run(write_rebuilt, job.folder, job.scratch, model.path, *files)}
+    return {
+        "warnings": notes + job.cluster.run(write_rebuilt, job.folder, job.scratch, model.path, *files, unknown_words)
+    }
 
 
 def adapt_gmm(job: Job, model: Artifact, features: Artifact, lexicon: Artifact, settings: AdaptSettings) -> Summary:

@@ -22,6 +22,7 @@ from senone.corpus.records import Seconds
 from senone.errors import InputError
 from senone.files import on_disk, write_atomically
 from senone.language.acceptor import EPSILON
+from senone.lattice.detours import are_detours
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs, best_path
 from senone.lattice.posteriors import sweep
@@ -177,7 +178,8 @@ def _push(lattice: Lattice, weights: Weights, recording: int, frame: int, state:
     onward = np.exp(backward[lattice.sources] - costs - backward[lattice.targets])
     best = np.zeros(len(costs), dtype=bool)
     best[best_path(lattice, weights)] = True
-    arcs = best | (passing[lattice.sources] * onward > _NEGLIGIBLE)
+    # A phrase may reach across a pause, but not across an unknown word.
+    arcs = (best | (passing[lattice.sources] * onward > _NEGLIGIBLE)) & ~are_detours(lattice)
     count = len(passing) - (not with_end)
     return _Transducer(
         np.full(count, recording, np.int32),

@@ -10,7 +10,7 @@ from senone.language.vocabulary import Vocabulary
 
 
 def prepare_vocabulary(
-    language: NgramModel | Path, pronounce: Callable[[Sequence[str]], Lexicon], unknown_words: bool = True
+    language: NgramModel | Path, pronounce: Callable[[Sequence[str]], Lexicon], unknown_words: bool
 ) -> tuple[Vocabulary, list[str]]:
     """The vocabulary of an n-gram model or of a grammar's file, and the words that had to be left out of it."""
     if isinstance(language, Path):

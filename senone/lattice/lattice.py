@@ -6,7 +6,7 @@ from senone.arrays import Floats, Ints
 
 
 class Lattice(NamedTuple):
-    """The likely word sequences of one utterance, as an acyclic graph with one word or one silence on each arc.
+    """The likely word sequences of one utterance, as an acyclic graph with a word or a silence on each arc.
 
     Node 0 is the start and the last node is the only end. Nodes are in topological order and in order of time, arcs
     are sorted by source, and every arc lies on a complete path. A lattice of one node means that nothing was
@@ -17,7 +17,7 @@ class Lattice(NamedTuple):
     node_frames: Ints  # (nodes,) int32: an arc covers frames node_frames[source]:node_frames[target]
     sources: Ints  # (arcs,) int32
     targets: Ints  # (arcs,) int32
-    words: Ints  # (arcs,) int32 ids in the graph's word table; EPSILON for silence
+    words: Ints  # (arcs,) int32 ids in the graph's word table; EPSILON for silence or an unknown word
     acoustic_costs: Floats  # (arcs,) float32
     graph_costs: Floats  # (arcs,) float32
     phone_offsets: Ints  # (arcs + 1,) int64: each arc's stretch of the two arrays below

@@ -10,9 +10,11 @@ from senone.arrays import Floats, Ints
 from senone.language.acceptor import EPSILON
 from senone.language.ngram import BEGIN, END, NgramModel
 from senone.language.trie import ROOT, Trie, advance
+from senone.lattice.detours import words_with_detours
 from senone.lattice.lattice import Lattice, Weights
 from senone.lattice.paths import arc_costs
 from senone.lattice.pruning import rewire
+from senone.text import UNKNOWN_WORD
 
 ABSENT = -1  # The token of a word that a model lacks
 TYPICAL_WEIGHTS = Weights(lm_weight=12.0)
@@ -57,7 +59,8 @@ class Rescorer:
     """
 
     def __init__(self, old: NgramModel, new: NgramModel, word_table: Sequence[str], max_histories: int = 8) -> None:
-        self._models, self._max_histories = NgramPair.of(old, new, word_table), max_histories
+        self._models, self._max_histories = NgramPair.of(old, new, [*word_table, UNKNOWN_WORD]), max_histories
+        self._unknown_word = len(word_table)
 
     def rescore_all(self, lattices: Sequence[Lattice]) -> list[Lattice]:
         return list(map(self.rescore, lattices))
@@ -75,8 +78,9 @@ class Rescorer:
             changes=np.empty(len(incoming) * limit, dtype=np.float32),
         )
         room = limit * int(np.diff(incoming_offsets).max())
+        words = words_with_detours(lattice, self._unknown_word)
         count = _expand(
-            *(self._models, lattice.sources, lattice.words, arc_costs(lattice, weights), incoming, incoming_offsets),
+            *(self._models, lattice.sources, words, arc_costs(lattice, weights), incoming, incoming_offsets),
             *(limit, np.empty((room, 2), dtype=np.int64), np.empty(room), grown),
         )
         order = np.argsort(grown.arcs[:count, 1], kind="stable")

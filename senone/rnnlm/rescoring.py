@@ -13,6 +13,7 @@ import numpy as np
 from senone.arrays import Bools, Floats, Ints, offsets_of, ranges_of
 from senone.language.acceptor import EPSILON
 from senone.language.ngram import BEGIN, END, NgramModel
+from senone.lattice.detours import words_with_detours
 from senone.lattice.lattice import Lattice
 from senone.lattice.paths import arc_costs
 from senone.lattice.posteriors import sweep
@@ -21,6 +22,7 @@ from senone.lattice.rescoring import ABSENT, TYPICAL_WEIGHTS, NgramPair
 from senone.lattice.settings import NeuralRescoringSettings
 from senone.rnnlm.interpolation import advance_each, mix, sharing_costs
 from senone.rnnlm.model import BOUNDARY, RnnLm
+from senone.text import UNKNOWN_WORD
 
 _BATCH_COPIES = 100_000  # Lattices are expanded together until they might have this many nodes.
 # A history's columns: a node of each n-gram model, a neural state, then its last words, newest first.
@@ -41,6 +43,7 @@ class NeuralRescorer:
         if settings.weight is None:
             raise ValueError("the weight of the neural language model is not set")
         self.neural, self.settings, self._weight = neural, settings, settings.weight
+        self.unknown_word, word_table = len(word_table), [*word_table, UNKNOWN_WORD]
         self._ngrams = ngrams = NgramPair.of(old, new, word_table)
         self.rows = neural.rows(word_table)
         unigram_costs = np.where(ngrams.new_tokens == ABSENT, ngrams.stand_in_costs, new.costs[ngrams.new_tokens + 1])
@@ -83,11 +86,14 @@ class _Expansion:
     def __init__(self, rescorer: NeuralRescorer, lattices: Sequence[Lattice]) -> None:
         self._rescorer, self._lattices, settings = rescorer, lattices, rescorer.settings
         self._limit, self._starts = settings.max_histories, offsets_of([len(each.node_frames) for each in lattices])
-        surveys = (_survey(each, start) for each, start in zip(lattices, self._starts, strict=False))
-        self._sources, self._targets, self._words, self._costs, self._depths, detours = map(
+        surveys = (
+            _survey(each._replace(words=words_with_detours(each, rescorer.unknown_word)), start)
+            for each, start in zip(lattices, self._starts, strict=False)
+        )
+        self._sources, self._targets, self._words, self._costs, self._depths, excesses = map(
             np.concatenate, zip(*surveys, strict=True)
         )
-        self._beams = np.maximum(settings.beam - detours, 0)  # An unlikely node gets fewer histories.
+        self._beams = np.maximum(settings.beam - excesses, 0)  # An unlikely node gets fewer histories.
 
         room, starts = self._starts[-1] * self._limit, self._starts[:-1]
         self._copies = np.zeros(self._starts[-1], dtype=np.int64)  # How many each node has

@@ -53,10 +53,16 @@ def write_text_for(
 
 
 def write_rebuilt(
-    folder: Path, scratch: Path, model: Path, lexicon: Path | None, lm: Path | None, grammar: Path | None
+    folder: Path,
+    scratch: Path,
+    model: Path,
+    lexicon: Path | None,
+    lm: Path | None,
+    grammar: Path | None,
+    unknown_words: bool,
 ) -> list[str]:
     """Write the model with these in place of its own, and return the warnings."""
-    rebuilt, out = rebuild(model, lexicon, lm, grammar), scratch / "model"
+    rebuilt, out = rebuild(model, lexicon, lm, grammar, unknown_words), scratch / "model"
     remove(out, ignore_errors=True)
     save_rebuilt(rebuilt._replace(card=rebuilt.card.model_copy(update={"description": {}})), model, out)
     for path in out.iterdir():
