@@ -20,7 +20,7 @@ def parser_with_kaldi_options(description: str | None) -> argparse.ArgumentParse
     parser.add_argument("work", type=lambda text: Path(text).resolve(), help="a folder for everything that is made")
     parser.add_argument("--leaves", type=int, default=1800, help="Kaldi's")
     parser.add_argument("--gaussians", type=int, default=9000, help="Kaldi's")
-    parser.add_argument("--beam", type=float, default=13, help="Kaldi's")
+    parser.add_argument("--beam", type=float, default=13, help="Kaldi's, for GMMs")
     parser.add_argument("--mono-utterances", type=int, default=0, help="Kaldi's; 0 is all")
     parser.add_argument("--chain-leaves", type=int, default=400, help="Kaldi's")
     parser.add_argument("--chain-epochs", type=int, default=4, help="Kaldi's")

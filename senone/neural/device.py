@@ -56,4 +56,6 @@ def multiplies_bfloat16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """bfloat16 products where the hardware has them. Unlike float16, it needs no loss scaling."""
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=wanted and multiplies_bfloat16(device))
+    enabled = wanted and multiplies_bfloat16(device)
+    # For a GPU without bfloat16, older torch refuses even an autocast that is off.
+    return torch.autocast(device.type if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from senone.errors import InputError
-from senone.neural.device import can_drive, choose_device
+from senone.neural.device import can_drive, choose_device, mixed_precision
 from senone.neural.network import Architecture, Network
 from senone.neural.scorer import NetworkScorer
 from senone.neural.settings import BlstmSettings, ChainSettings, CnnSettings, DnnSettings, LstmSettings, TdnnSettings
@@ -170,3 +170,26 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused():
     assert choose_device("auto").type == "cpu"
     with pytest.raises(InputError, match="finds no GPU"):
         choose_device("cuda")
+
+
+def test_a_gpu_without_bfloat16_trains_in_float32(monkeypatch):
+    for name, value in {"is_available": True, "is_bf16_supported": False, "get_device_capability": (7, 5)}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, value=value, **__: value)
+    with mixed_precision(torch.device("cuda", 99)):
+        assert not torch.is_autocast_enabled() and not torch.is_autocast_cpu_enabled()
+
+
+@pytest.mark.parametrize("shape", [{}, {"channels": 4, "bands": (0, 64), "subsampling": 3, "factorised": (1, 2)}])
+def test_bfloat16_gives_nearly_the_same_outputs_and_gradients(shape):
+    sizes = {"input_dim": 64, "num_targets": 5, "width": 64, "activation": "tanh", "batch_norm": False}
+    network = Network(Architecture(**sizes, contexts=((0,),) if shape else ((-1, 0, 1), (-2, 2)), **shape))
+    random = torch.Generator().manual_seed(0)
+    network.initialise(torch.zeros(5), random)
+    network.output.weight.data.normal_(generator=random)
+    frames, results = torch.randn(2, 60, 64, generator=random), []
+    for enabled in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled):
+            outputs = network(frames).float()
+        results.append([outputs.detach(), *torch.autograd.grad(outputs.square().sum(), network.parameters())])
+    for exact, rounded in zip(*results, strict=True):
+        assert 0 < (exact - rounded).norm() < 0.15 * exact.norm()
