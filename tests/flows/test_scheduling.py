@@ -15,6 +15,8 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from flows.environment import prefect_home
+
 ROOT = Path(__file__).parent.parent.parent
 
 
@@ -62,6 +64,12 @@ def test_other_web_pages_cannot_use_the_server(server):
     connect(events, origin=server.url, subprotocols=["prefect"], proxy=None).close()
     with pytest.raises(InvalidStatus, match="403"):
         connect(events, origin="https://example.org", subprotocols=["prefect"], proxy=None)
+
+
+def test_a_slots_lease_is_on_disk_for_a_restarted_server(server):
+    server.post("/v2/concurrency_limits/", name="leased", limit=1)
+    lease = server.post("/v2/concurrency_limits/increment-with-lease", names=["leased"], slots=1)["lease_id"]
+    assert (prefect_home() / "concurrency_leases" / f"{lease}.json").is_file()
 
 
 def test_a_scheduled_run_fails_and_the_retry_button_resumes_it(night, server, browser, wait_for):
