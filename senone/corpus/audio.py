@@ -28,6 +28,7 @@ COMMAND_TIMEOUT_SECONDS = 600
 
 _BLOCK_SAMPLES = 1 << 22
 _UNKNOWN_LENGTH = 2**63 - 1  # What libsndfile says of FLAC that was written to a pipe.
+_LAST_PAGE_SECONDS = 10  # More than an Ogg page holds.
 _IDLE_CHANNEL_POWER = 0.01  # A channel 20 dB below the loudest holds no speech of its own.
 
 
@@ -79,10 +80,7 @@ def stream_audio(utterance: Utterance, sample_rate: int) -> Iterator[Floats]:
             raise InputError(f"{utterance.audio}: holds no samples" + (f" from {utterance.start:g} s" if first else ""))
         if last - first > MAX_SECONDS * sound.samplerate:
             raise InputError(f"{utterance.audio}: is over the limit of {MAX_SECONDS // 3600} hours; cut it into parts")
-        if first:
-            run_up = min(first, sound.samplerate) if sound.format == "MP3" else 0  # A frame draws on those before it.
-            sound.seek(first - run_up)
-            sound.read(run_up)
+        _skip_to(sound, first)
         for block in resampled(_mono_blocks(sound, last - first, utterance), sound.samplerate, sample_rate):
             count += len(block)
             yield np.clip(block, -1, 1, out=block)
@@ -118,6 +116,20 @@ def _blocks(sound: soundfile.SoundFile, frames: int) -> Iterator[Floats]:
             return
         frames -= len(block)
         yield block
+
+
+def _skip_to(sound: soundfile.SoundFile, first: int) -> None:
+    """From the start to frame `first`: seek as far as is exact, and decode the rest of the way."""
+    landing = first
+    if not soundfile.SoundFile.seekable(sound):  # GSM 6.10 and G.721, among others.
+        landing = 0
+    elif sound.format == "MP3":  # A frame draws on those before it.
+        landing = first - sound.samplerate
+    elif sound.subtype == "VORBIS":  # libsndfile lands late in the last page.
+        landing = min(first, sound.frames - _LAST_PAGE_SECONDS * sound.samplerate)
+    position = sound.seek(landing) if landing > 0 else 0
+    for _ in _blocks(sound, first - position):
+        pass
 
 
 def _mono_blocks(sound: soundfile.SoundFile, frames: int, utterance: Utterance) -> Iterator[Floats]:

@@ -45,6 +45,19 @@ def test_every_form_gives_the_same_samples(tmp_path, name, options, tolerance, r
     assert np.std((segment - tone(16000)[8000:12000])[200:-200]) < tolerance
 
 
+@pytest.mark.parametrize(
+    ("name", "subtype", "seconds"),
+    [("a.ogg", "VORBIS", 6), ("a.ogg", "VORBIS", 14.7), ("a.wav", "GSM610", 3), ("a.wav", "G721_32", 3)],
+)
+def test_a_segment_is_exact_where_seeking_is_not(tmp_path, name, subtype, seconds):
+    time = np.arange(round(16000 * seconds)) / 16000
+    soundfile.write(path := tmp_path / name, 0.3 * np.sin(2 * np.pi * (200 + 60 * time) * time), 16000, subtype)
+    whole = read(path)
+    for first in (8000, *range(len(time) - 32000, len(time) - 1000, 3000)):
+        segment = read(path, start=first / 16000, end=(first + 1000) / 16000)
+        np.testing.assert_allclose(segment, whole[first : first + 1000], atol=1e-4)
+
+
 @pytest.mark.parametrize("length", [0, 4096, 0x7FFFF000, 0xFFFFFFFF])
 def test_a_streamed_wav_header_with_a_false_length(tmp_path, length):
     path = tmp_path / "a.wav"
