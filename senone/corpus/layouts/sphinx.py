@@ -11,6 +11,8 @@ from senone.problems import Problems
 from senone.text import normalise, read_lines
 
 _VARIANT = re.compile(r"(?<=\S)\(\d+\)")
+_STRETCH = re.compile(r"\s(\d{1,9})\s+(-1|\d{1,9})(?:\s+(\S+))?$")  # After a path: first frame, last frame, id.
+_FRAMES_A_SECOND = 100
 
 
 def read_sphinx(root: Path, reading: Reading) -> Splits:
@@ -31,13 +33,20 @@ def _read_split(root: Path, fileids: Path, problems: Problems) -> list[Utterance
     for number, line in read_lines(fileids):
         if not (name := line.strip().replace("\\", "/")) or name.startswith("# "):
             continue
+        id_, start, end = "", 0.0, None
+        if stretch := _STRETCH.search(name):
+            first, last, id_ = stretch.groups("")
+            name, start = name[: stretch.start()].rstrip(), int(first) / _FRAMES_A_SECOND
+            end = None if last == "-1" else (int(last) + 1) / _FRAMES_A_SECOND
         folder, _, stem = name.rpartition("/")
-        if not (waiting := transcripts.get(_key(stem))):
-            problems.warn(f"{fileids}:{number}", f"{name} has no transcript and is left out", "Add its transcript.")
+        if not (waiting := transcripts.get(_key(id_ or stem))):
+            fault = f"{id_ or name} has no transcript and is left out"
+            problems.warn(f"{fileids}:{number}", fault, "Add its transcript.")
             continue
         origin, words = waiting.popleft()
         speaker = clean_name(folder.rpartition("/")[2]) or None
-        utterances.append(Utterance("", _find_audio(root / "wav", name), words, speaker, origin=origin))
+        audio = _find_audio(root / "wav", name)
+        utterances.append(Utterance(clean_name(id_), audio, words, speaker, start, end, origin=origin))
     for name, left in transcripts.items():
         utterances += [Utterance(name, root / f"(no line in {fileids.name})", words, origin=at) for at, words in left]
     return utterances
