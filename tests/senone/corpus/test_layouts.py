@@ -14,10 +14,13 @@ import soundfile
 from praatio import textgrid
 
 from senone.corpus.audio import read_audio
+from senone.corpus.layouts.textgrid import read_textgrid
 from senone.corpus.layouts.timit import CORE_TEST_SPEAKERS, DEV_SPEAKERS, fold_phones
 from senone.corpus.load import load_corpus
 from senone.corpus.settings import CorpusSettings
+from senone.errors import InputError
 from senone.problems import Problems
+from senone.text import normalise
 from senone.transcription.inputs import find_recordings
 from tests.storage.buckets import upload
 
@@ -305,6 +308,42 @@ def test_a_textgrid_needs_no_final_newline(tmp_path, form, encoding):
     grid.save(str(path), form, True)
     path.write_text(path.read_text().rstrip(), encoding)
     assert [each.words for each in everything(tmp_path)] == [("A",), ("B",), ("C",)]
+
+
+@pytest.mark.parametrize("form", ["short_textgrid", "long_textgrid"])
+def test_a_textgrid_may_hold_any_time_and_any_label(tmp_path, form):
+    grid, path = textgrid.Textgrid(), tmp_path / "a.TextGrid"
+    grid.addTier(textgrid.PointTier("tones", [(1, "H*")], -1, 6))
+    grid.addTier(textgrid.IntervalTier("Ana", [(6.25e-05, 2, "see item [1]"), (3, 4, 'say "no"!\nxmin = 5')], -1, 6))
+    grid.addTier(textgrid.IntervalTier("Ben", [(-0.5, 1, "early")], -1, 6))
+    grid.save(str(path), form, True)
+    path.write_text(path.read_text().replace('"Ben"', '"Ana" ! A comment on "Ana" 2'))
+    assert [(each.speaker, each.start, each.end, each.words) for each in read_textgrid(path, tmp_path, None)] == [
+        ("Ana", 6.25e-05, 2, normalise("see item [1]")),
+        ("Ana", 3, 4, normalise('say "no"! xmin = 5')),
+        ("Ana_2", 0, 1, ("EARLY",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("intervals", "message"),
+    [('2\n0 1 "a"', ":4: .*a time"), ('1\n0 1 "a"\n1 2 "b"', ":5: .*the end"), ("1\n0 1 a", ":4: .*in quotes")],
+)
+def test_a_damaged_textgrid_is_refused_at_its_line(tmp_path, intervals, message):
+    write(path := tmp_path / "a.TextGrid", ['"ooTextFile" "TextGrid" 0 2 1', '"IntervalTier" "text" 0 2', intervals])
+    with pytest.raises(InputError, match=message):
+        read_textgrid(path, tmp_path, None)
+
+
+def test_sphinx_control_lines_name_stretches_of_a_recording(tmp_path):
+    record(tmp_path / "wav/ana/a talk.wav", np.tile(CORPUS["train"][0].samples, 3))
+    write(tmp_path / "etc/x_train.fileids", ["ana/a talk 0 99 u1", "ana/a talk\t200 -1 u2", "ana/a talk 100 149"])
+    write(tmp_path / "etc/x_train.transcription", ["<s> A </s> (u1)", "<s> B </s> (u2)", "<s> C </s> (a talk)"])
+    assert [(each.id, each.speaker, each.start, each.end, each.words) for each in everything(tmp_path)] == [
+        ("a_talk", "ana", 1, 1.5, ("C",)),
+        ("u1", "ana", 0, 1, ("A",)),
+        ("u2", "ana", 2, None, ("B",)),
+    ]
 
 
 def everything(root):

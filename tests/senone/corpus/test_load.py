@@ -215,7 +215,7 @@ def test_warnings_fail_only_a_strict_check(root):
 
 
 def test_loading_needs_no_slow_library():
-    code = "import sys, senone.corpus.load; print(*{'numba', 'scipy', 'torch', 'praatio'} & sys.modules.keys())"
+    code = "import sys, senone.corpus.load; print(*{'numba', 'scipy', 'torch'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b""
 
 
