@@ -54,11 +54,11 @@ def export(
     """Write a corpus's features and alignments as Kaldi archives."""
     aligner, utterances = using.load_aligner(model, corpus, lexicon, allow_commands)
 
-    from senone.alignment.kaldi_archives import export_alignments
+    from senone.alignment.kaldi_archives import export_alignments, in_kaldi_order
 
     _prepare(out, corpus, utterances)
     failures = using.Failures()
-    results = failures.without(aligner.align_all(utterances, using.threads(workers)))
+    results = failures.without(aligner.align_all(in_kaldi_order(utterances), using.threads(workers)))
     with using.writing(out):
         count = export_alignments(out, aligner.model.hmm, results)
     print(f"Exported {count} of {len(utterances)} utterances to {out}, with {aligner.model.hmm.tree.num_senones} pdfs.")
