@@ -15,6 +15,10 @@ deployments:
     entrypoint: flows.train.train
     work_pool: {name: senone}
 
+  - name: once
+    entrypoint: flows.nightly.nightly
+    work_pool: {name: senone}
+
   - name: nightly
     entrypoint: flows.nightly.nightly
     work_pool: {name: senone}

@@ -35,6 +35,7 @@ def rebuild(
     lexicon: Path | None = None,
     lm: Path | None = None,
     grammar: Path | None = None,
+    *,
     unknown_words: bool = True,
 ) -> Rebuilt:
     """The words of `lexicon` take its pronunciations, and the others keep the model's."""
@@ -48,7 +49,8 @@ def rebuild(
     card = card.model_copy(update={"description": {"data": card.description.get("data"), "rebuilt_with": changes}})
     card = card.without_rescoring() if lm or grammar else card
     if members := tuple(
-        rebuild(folder / member_folder(name), lexicon, lm, grammar, unknown_words) for name in card.members
+        rebuild(folder / member_folder(name), lexicon, lm, grammar, unknown_words=unknown_words)
+        for name in card.members
     ):
         return members[0]._replace(card=card, members=members)
     if card.direct:

@@ -26,7 +26,7 @@ from tasks.pipeline import StageError
 
 _FLOWS: dict[str, tuple[Flow[..., RunResult], str]] = {
     train.name: (train, "on-demand"),
-    nightly.name: (nightly, "nightly"),
+    nightly.name: (nightly, "once"),
 }
 _DRAIN_SECONDS = 10
 
@@ -78,8 +78,5 @@ def _pending_run(
             return client.read_flow_run(UUID(run_id))
     with suppress(ObjectNotFound):
         known = client.read_deployment_by_name(f"{flow.name}/{deployment}")
-        run = client.create_flow_run_from_deployment(known.id, parameters=values, state=Pending())
-        if run.state and run.state.is_pending():
-            return run
-        client.delete_flow_run(run.id)  # The deployment's concurrency limit queued it, and a worker would take it.
+        return client.create_flow_run_from_deployment(known.id, parameters=values, state=Pending())
     return client.create_flow_run(flow, parameters=values, state=Pending())

@@ -39,6 +39,8 @@ class Deployment(NamedTuple):
 
 DEPLOYMENTS = (
     Deployment(train, "on-demand"),
+    # For runs from a terminal. They take no slot of a concurrency limit, yet Prefect would free one at their end.
+    Deployment(nightly, "once"),
     Deployment(nightly, "nightly", "0 2 * * *", waits_for="corpus"),
     Deployment(transcribe_folder, "new-audio", "*/10 * * * *", waits_for="folder"),
     Deployment(clean_up, "weekly", "0 12 * * 0", waits_for="corpus"),

@@ -62,7 +62,7 @@ def write_rebuilt(
     unknown_words: bool,
 ) -> list[str]:
     """Write the model with these in place of its own, and return the warnings."""
-    rebuilt, out = rebuild(model, lexicon, lm, grammar, unknown_words), scratch / "model"
+    rebuilt, out = rebuild(model, lexicon, lm, grammar, unknown_words=unknown_words), scratch / "model"
     remove(out, ignore_errors=True)
     save_rebuilt(rebuilt._replace(card=rebuilt.card.model_copy(update={"description": {}})), model, out)
     for path in out.iterdir():

@@ -44,6 +44,7 @@ def test_schedules_start_paused_and_parameters_are_typed(server):
     deployments = {each["name"]: each for each in server.post("/deployments/filter")}
     assert {name: [one["active"] for one in each["schedules"]] for name, each in deployments.items()} == {
         "on-demand": [],
+        "once": [],
         "nightly": [False],
         "new-audio": [False],
         "weekly": [False],
@@ -112,10 +113,12 @@ def test_a_scheduled_run_fails_and_the_retry_button_resumes_it(night, server, br
     page.close()
 
 
-def test_only_a_model_that_is_no_worse_on_todays_dev_is_promoted(senone, trained, own_corpus, own_workspace):
+def test_only_a_model_that_is_no_worse_on_todays_dev_is_promoted(senone, server, trained, own_corpus, own_workspace):
     current = own_workspace / "current"
     first = senone.train(own_corpus, own_workspace, "--promote", systems="mono")
     assert first["promotion"]["promoted"]
+    deployment = server.get(f"/deployments/{server.get('/flow_runs/' + first['run_id'])['deployment_id']}")
+    assert deployment["global_concurrency_limit"] is None  # Or its end would have freed a scheduled run's slot.
     incumbent = current.resolve()
 
     shutil.copyfile(ROOT / "flows/demo_corpus/audio/dev03-1.mp3", own_corpus / "audio/dev03-1.mp3")
