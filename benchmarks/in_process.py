@@ -53,7 +53,9 @@ class InProcess:
 def train(corpus: Path, workspace: Path, *settings: str, systems: Sequence[str] = DEFAULT_SYSTEMS) -> Wiring:
     """`senone train` with the native engine. The result's `stages` are artifacts."""
     prepared = prepare(str(corpus), systems, load_recipe(None, ["search.engine=native", *settings]), str(workspace))
-    return prepared.wire(InProcess(prepared.workspace))
+    run = prepared.wire(InProcess(prepared.workspace))
+    run.stages = {name: artifact for name, artifact in run.stages.items() if artifact}
+    return run
 
 
 def error_rate(run: Wiring, system: str, split: str) -> float:

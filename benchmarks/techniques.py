@@ -58,7 +58,7 @@ def main() -> None:
     corpus, rows = with_larger_dev(unpack(options.corpus, options.work / "corpus"), options.work / "fold"), []
     for name, (system, settings) in TRIALS.items():
         run = train(corpus, options.work / "workspace", *options.set, *settings, systems=[system])
-        seconds = costs_of(system, {stage: each for stage, each in run.stages.items() if each}).training_seconds
+        seconds = costs_of(system, run.stages).training_seconds
         rows.append([name, f"{error_rate(run, system, 'dev'):.1%}", f"{seconds:.0f}"])
     words = run.stages[f"score/{system}/dev"].summary["words"]
     print_table(["Trial", f"Dev WER, {words:,} words", "Training, CPU s"], rows)

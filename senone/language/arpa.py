@@ -123,7 +123,9 @@ class _Parser:
             require(np.asarray(pc.match_substring_regex(texts, _NUMBER)), f"the {name} is not a number")
             return np.clip(-math.log(10) * np.asarray(texts.cast(pa.float64())), -IMPOSSIBLE, IMPOSSIBLE)
 
-        rows = pc.ascii_split_whitespace(lines)  # A word may hold other spaces, as French numbers do.
+        # A word may hold other spaces, as French numbers do. They part the fields only of a line that has no plain one.
+        is_plain = pc.match_substring_regex(lines, "[ \t]")
+        rows = pc.ascii_split_whitespace(pc.if_else(is_plain, lines, pc.replace_substring(lines, "\u00a0", " ")))
         fields, offsets = rows.values, np.asarray(rows.offsets)
         starts, extra = offsets[:-1], np.diff(offsets) - order - 1
         require((extra == 0) | (extra == 1), f"expected a log probability, {order} word(s) and perhaps a back-off")

@@ -62,7 +62,8 @@ def test_other_web_pages_cannot_use_the_server(server):
     assert "access-control-allow-origin" not in ask(Origin="https://example.org").headers
     assert ask(Host="example.org").status_code == 400
     events = f"{server.api.replace('http', 'ws', 1)}/events/out"
-    connect(events, origin=server.url, subprotocols=["prefect"], proxy=None).close()
+    with connect(events, origin=server.url, subprotocols=["prefect"], proxy=None) as own:
+        assert own.subprotocol == "prefect"
     with pytest.raises(InvalidStatus, match="403"):
         connect(events, origin="https://example.org", subprotocols=["prefect"], proxy=None)
 

@@ -35,7 +35,7 @@ def test_the_corpus_own_phones_come_first(tiny_corpus):
 def test_phones_are_recognised_and_scored(own_corpus, tmp_path):
     lines = [line.split() for line in (own_corpus / "lexicon.txt").read_text().splitlines()]
     (own_corpus / "lexicon.txt").write_text("".join(f"{word} {' '.join(rest).lower()}\n" for word, *rest in lines))
-    first = {word: [phone.lower() for phone in phones] for word, *phones in reversed(lines)}
+    first = {word.upper(): [phone.lower() for phone in phones] for word, *phones in reversed(lines)}
     stages = train(own_corpus, tmp_path / "work", "unit=phone", "mono.iterations=10", systems=["mono"]).stages
 
     dev, scored = load_corpus(own_corpus, CorpusSettings()).splits["dev"], stages["score/mono/dev"]
