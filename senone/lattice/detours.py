@@ -9,9 +9,10 @@ from senone.lattice.lattice import Lattice
 
 
 def are_detours(lattice: Lattice) -> Bools:
-    """(arcs,) those that have phones of speech, but no word."""
-    speech = np.append(0, np.cumsum(lattice.phones != SILENCE))
-    return (lattice.words == EPSILON) & (np.diff(speech[lattice.phone_offsets]) > 0)
+    """(arcs,) those that begin with a phone of speech, but have no word."""
+    starts, found = lattice.phone_offsets[:-1], (lattice.words == EPSILON) & (np.diff(lattice.phone_offsets) > 0)
+    found[found] = lattice.phones[starts[found]] != SILENCE
+    return found
 
 
 def words_with_detours(lattice: Lattice, unknown_word: int) -> Ints:

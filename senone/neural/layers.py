@@ -23,9 +23,10 @@ class _DelayedProducts(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, shifts: list[int]) -> Tensor:  # type: ignore[override]
-        context.save_for_backward(inputs, weight)
         context.shifts, count = shifts, len(inputs) - shifts[-1]
         outputs = nn.functional.linear(inputs[:count], weight[:, 0], bias)
+        inputs, weight = inputs.to(outputs.dtype), weight.to(outputs.dtype)  # Autocast passes over products in place.
+        context.save_for_backward(inputs, weight)
         for index, shift in enumerate(shifts[1:], 1):
             outputs.addmm_(inputs[shift : shift + count], weight[:, index].T)
         return outputs
@@ -54,16 +55,12 @@ class TimeDelay(nn.Module):
         """Times lie the given steps apart."""
         stride, (times, chunks, dim) = output_step // input_step, inputs.shape
         rows = [delay // input_step for delay in self.delays]
-        weight: Tensor = self.weight
-        bias: Tensor | None = self.bias
-        if torch.is_autocast_cpu_enabled():  # Autocast passes over products in place, and would splice in float32.
-            inputs, weight, bias = inputs.bfloat16(), weight.bfloat16(), None if bias is None else bias.bfloat16()
         if stride > 1 or dim < _NARROW_INPUT or inputs.is_cuda:
             spliced = torch.cat([inputs[row : times - rows[-1] + row : stride] for row in rows], dim=2)
-            outputs = nn.functional.linear(spliced.flatten(0, 1), weight.flatten(1), bias)
+            outputs = nn.functional.linear(spliced.flatten(0, 1), self.weight.flatten(1), self.bias)
         else:
             shifts = [row * chunks for row in rows]
-            outputs = _DelayedProducts.apply(inputs.flatten(0, 1), weight, bias, shifts)
+            outputs = _DelayedProducts.apply(inputs.flatten(0, 1), self.weight, self.bias, shifts)
         # Before the view: in place on a view, autograd would copy it all.
         return (outputs.relu_() if relu else outputs).view(-1, chunks, len(self.weight))
 

@@ -69,6 +69,7 @@ def plain_alignments(network, frames, symbols, sharpening, half):
             ]
             hidden = hidden + (attention.location.weight.numpy() @ features).T
         scores = _SCORE_GAIN * np.tanh(hidden) @ attention.score.numpy()
+        scores += _SCORE_GAIN * float(attention.offset) if attention.smoothing else 0
         weights = (1 / (1 + np.exp(-scores)) if attention.smoothing else np.exp(scores)) ** sharpening
         if half:
             centre = np.clip(np.searchsorted(np.cumsum(alignment), 0.5), half, len(values) - 1 - half)

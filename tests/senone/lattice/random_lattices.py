@@ -3,21 +3,27 @@
 import numpy as np
 
 from senone.arrays import offsets_of
+from senone.hmm.phones import SILENCE
 from senone.lattice.lattice import Lattice, Weights
 
 WEIGHTS = Weights(lm_weight=8.0, word_penalty=0.3)
 
 
 def make_lattice(node_frames, arcs):
-    """From (source, target, word, acoustic cost, graph cost). Arc `i` has `1 + i % 2` phones, all numbered `i`."""
+    """From (source, target, word, acoustic cost, graph cost). An arc's last phone is its own number."""
     columns = np.array(sorted(arcs), dtype=np.float64).reshape(-1, 5).T
     sources, targets, words = (column.astype(np.int32) for column in columns[:3])
     acoustic, graph = (column.astype(np.float32) for column in columns[3:])
-    node_frames, lengths = np.array(node_frames, dtype=np.int32), 1 + np.arange(len(arcs)) % 2
+    node_frames, lengths = np.array(node_frames, dtype=np.int32), np.where(words, 1 + np.arange(len(arcs)) % 2, 2)
     phones = np.repeat(np.arange(len(arcs), dtype=np.int32), lengths)
-    return Lattice(
-        node_frames, sources, targets, words, acoustic, graph, offsets_of(lengths), phones, node_frames[sources[phones]]
-    )
+    offsets, phone_frames = offsets_of(lengths), node_frames[sources[phones]]
+    phones[offsets[:-1][words == 0]] = SILENCE
+    return Lattice(node_frames, sources, targets, words, acoustic, graph, offsets, phones, phone_frames)
+
+
+def origins_of(lattice):
+    """The number that each arc had in the lattice from `make_lattice`."""
+    return lattice.phones[lattice.phone_offsets[1:] - 1]
 
 
 def random_lattice(seed, words=4):

@@ -14,6 +14,7 @@ from tests.senone.lattice.random_lattices import (
     all_paths,
     assert_well_formed,
     make_lattice,
+    origins_of,
     path_probabilities,
     random_lattice,
 )
@@ -65,5 +66,5 @@ def test_pruning_keeps_just_the_arcs_of_paths_in_the_beam(lattice, beam):
     wanted = sorted({arc for cost, _, arcs in paths if cost <= paths[0][0] + beam for arc in arcs})
     pruned = prune_lattice(lattice, WEIGHTS, beam)
     assert_well_formed(pruned)
-    assert pruned.phones[pruned.phone_offsets[:-1]].tolist() == wanted
+    assert origins_of(pruned).tolist() == wanted
     assert [path[:2] for path in all_paths(pruned)] == [path[:2] for path in paths if set(path[2]) <= set(wanted)]

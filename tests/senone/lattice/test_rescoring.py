@@ -5,7 +5,7 @@ from senone.language.kneser_ney import estimate_ngram
 from senone.language.settings import NgramSettings
 from senone.lattice.rescoring import Rescorer
 from tests.senone.language.oracles import Table, random_text
-from tests.senone.lattice.random_lattices import all_paths, assert_well_formed, make_lattice, random_lattice
+from tests.senone.lattice.random_lattices import all_paths, assert_well_formed, make_lattice, origins_of, random_lattice
 
 TABLE = ("<eps>", "W3", "W0", "W2", "W1")
 TEXT = random_text(0, sentences=60, words=5)
@@ -15,7 +15,7 @@ NEW = estimate_ngram(TEXT, NgramSettings(order=4, max_ngrams=120))
 
 def costs_by_origin(lattice):
     """Each path's cost and words, keyed by its phones, which number the arcs of the first lattice."""
-    origins = lattice.phones[lattice.phone_offsets[:-1]]
+    origins = origins_of(lattice)
     return {tuple(origins[arcs]): (cost, words) for cost, words, arcs in all_paths(lattice)}
 
 

@@ -176,7 +176,7 @@ def test_a_gpu_without_bfloat16_trains_in_float32(monkeypatch):
     for name, value in {"is_available": True, "is_bf16_supported": False, "get_device_capability": (7, 5)}.items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, value=value, **__: value)
     with mixed_precision(torch.device("cuda", 99)):
-        assert not torch.is_autocast_enabled() and not torch.is_autocast_cpu_enabled()
+        assert not torch.is_autocast_enabled() and (torch.eye(2) @ torch.eye(2)).dtype == torch.float32
 
 
 @pytest.mark.parametrize("shape", [{}, {"channels": 4, "bands": (0, 64), "subsampling": 3, "factorised": (1, 2)}])

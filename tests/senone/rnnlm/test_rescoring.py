@@ -8,7 +8,7 @@ from senone.lattice.settings import NeuralRescoringSettings
 from senone.rnnlm import rescoring
 from senone.rnnlm.model import BOUNDARY, Layers, RnnLm
 from tests.senone.language.oracles import Table
-from tests.senone.lattice.random_lattices import all_paths, assert_well_formed, make_lattice, random_lattice
+from tests.senone.lattice.random_lattices import all_paths, assert_well_formed, make_lattice, origins_of, random_lattice
 from tests.senone.lattice.test_rescoring import NEW, OLD, TABLE, TEXT, costs_by_origin
 
 SHAPES = (5, 6), (5,), (10, 16), (16,), (4, 6)
@@ -59,7 +59,7 @@ def test_sharing_histories_loses_no_path_and_keeps_the_cost_of_the_best_true(cha
         assert len(shared.words) <= changes.get("max_histories", len(TABLE)) * len(lattice.words)
         found, true = costs_by_origin(shared), costs_by_origin(exact)
         assert found.keys() == true.keys()
-        best = tuple(shared.phones[shared.phone_offsets[:-1]][all_paths(shared, TYPICAL_WEIGHTS)[0][2]])
+        best = tuple(origins_of(shared)[all_paths(shared, TYPICAL_WEIGHTS)[0][2]])
         assert found[best][0] == pytest.approx(true[best][0], abs=1e-3)
 
 
