@@ -1,5 +1,6 @@
 """What a system costs: its size, the time to train it and its speed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -37,12 +38,15 @@ def costs_of(system: str, stages: Mapping[str, Artifact]) -> Costs:
 
 def _ancestors(last: str, stages: Mapping[str, Artifact]) -> set[str]:
     """A stage's identity names its inputs by their digests."""
-    names = {each.digest: name for name, each in stages.items() if not name.startswith(_SCORING)}
+    names = defaultdict(list)  # A stage that changes nothing has the digest of the one before it.
+    for name, each in stages.items():
+        if not name.startswith(_SCORING):
+            names[each.digest].append(name)
     found, waiting = set[str](), [last]
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)
-            waiting += [names[text] for text in _texts(stages[name].identity.inputs) if text in names]
+            waiting += [each for text in _texts(stages[name].identity.inputs) for each in names[text]]
     return found
 
 

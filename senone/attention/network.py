@@ -15,7 +15,6 @@ _EMBEDDING = 32
 # An alignment sums to one, so a filter needs weights of about that size, which small updates would take long to reach.
 _FILTER_GAIN = 8.0
 _SCORE_GAIN = 4.0  # Likewise, scores must soon differ by several nats.
-_FIRST_OFFSET = -5.0  # Sigmoids that start at a half saturate before any position stands out.
 _BUMP_HEIGHT = 3.0
 _LOST_BELOW = 0.2
 _SKIP = 0.3  # Brings a layer's input to the size of its outputs, to which it is added.
@@ -101,8 +100,6 @@ class AttentionNetwork(nn.Module):
             else:
                 tensor.zero_()
         self.attention.score.normal_(0, len(self.attention.score) ** -0.5 / _SCORE_GAIN, generator=random)
-        if self.attention.offset is not None:
-            self.attention.offset.fill_(_FIRST_OFFSET / _SCORE_GAIN)
         if self.attention.filters:
             self.attention.filters.weight.copy_(_bumps(self.architecture.filters, self.architecture.reach))
         self.embedding.weight.normal_(0, 1, generator=random)

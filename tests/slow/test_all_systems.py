@@ -12,7 +12,8 @@ from tests.flows.commands.using import read_tsv
 
 @pytest.fixture(scope="module")
 def result(senone, home):
-    return senone.json("train", DEMO_CORPUS, "--systems", "all", "--recipe", "tiny", "--workspace", home / "all")
+    options = "--recipe", "tiny", "--workspace", home / "all", "--workers", 1  # Such small networks want one thread.
+    return senone.json("train", DEMO_CORPUS, "--systems", "all", *options)
 
 
 def test_each_learns_and_has_its_row(result):
