@@ -14,6 +14,7 @@ from senone.errors import InputError
 from storage.parquet import write_table
 from storage.state_lattices import FORMAT_VERSION, map_state_lattices, read_state_lattices, write_state_lattices
 from tasks.planner import Planner
+from tests.flows.unreliable import Unreliable
 
 RECIPE = [
     "tri.adaptation=fmllr",
@@ -23,20 +24,6 @@ RECIPE = [
     "sequence={gmm: {iterations: 3}, network: {epochs: 2, learning_rate: 0.002}, lattices: {lattice_beam: 3}}",
     "sequence.lattices.lm_weight=40",
 ]
-
-
-class Unreliable(InProcess):
-    """It adds shards in reverse, and breaks down after so many `passes`."""
-
-    def __init__(self, workspace, passes):
-        super().__init__(workspace)
-        self.passes = passes
-
-    def total(self, function, shards, *arguments):
-        if self.passes == 0:
-            raise ConnectionError
-        self.passes -= 1
-        return super().total(function, shards[::-1], *arguments)
 
 
 @pytest.fixture(scope="module")

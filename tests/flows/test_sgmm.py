@@ -22,20 +22,7 @@ from tasks.planner import Planner
 from tasks.shards.memory import forget_all
 from tests.flows.commands.using import clips
 from tests.flows.commands.using import error_rate as words_wrong
-
-
-class Unreliable(InProcess):
-    """It adds shards in reverse, and breaks down after so many `passes`."""
-
-    def __init__(self, workspace, passes):
-        super().__init__(workspace)
-        self.passes = passes
-
-    def total(self, function, shards, *arguments):
-        if self.passes == 0:
-            raise ConnectionError
-        self.passes -= 1
-        return super().total(function, shards[::-1], *arguments)
+from tests.flows.unreliable import Unreliable
 
 
 @pytest.fixture(scope="module")
